@@ -1,0 +1,38 @@
+/* A sink that turns events into the bytes of one format. It does no input or output itself. */
+#pragma once
+
+#include "proto/event/event.h"
+
+struct encoder {
+	struct sink sink;
+	/*
+	 * What is encoded so far, starting with the format's header. Between calls it ends on a
+	 * whole packet or line, and the caller may empty it or put another string in its place.
+	 */
+	GString *out;
+	/* Appends what ends the file. No event follows. */
+	void (*finish)(struct encoder *encoder, const struct totals *totals);
+	/* How much of a piece of output that was cut off after `size` bytes is whole. */
+	size_t (*whole_prefix)(const char *bytes, size_t size);
+	void (*free)(struct encoder *encoder);
+};
+
+struct encoder_options {
+	bool cpu_time; /* otherwise EXTRA_CPU_TIME, which another session asked for, is ignored */
+};
+
+/* Room for `size` more bytes; encoder_commit() then takes the end of what was written there. */
+static inline char *encoder_reserve(struct encoder *encoder, size_t size)
+{
+	GString *out = encoder->out;
+	size_t len = out->len;
+
+	if (G_UNLIKELY(out->allocated_len - len <= size))
+		g_string_set_size(out, len + size)->len = len;
+	return out->str + len;
+}
+
+static inline void encoder_commit(struct encoder *encoder, const char *end)
+{
+	encoder->out->len = (size_t)(end - encoder->out->str);
+}

@@ -1,0 +1,113 @@
+#include "proto/event/event.h"
+
+static const union {
+	struct category category;
+	char room[sizeof(struct category) + sizeof("tracedd")];
+} own = { .room = "\0\0\0\0tracedd" };
+
+_Static_assert(offsetof(struct category, name) == 4, "the initialiser above spells out the index");
+
+const struct site site_events_lost = { &own.category, "tracedd: events lost", "", 0 };
+const struct site site_waiting = { &own.category, "tracedd: waiting", "", 0 };
+const struct site site_history_starts = { &own.category, "tracedd: history starts", "", 0 };
+const struct site site_too_deep = { &own.category, "tracedd: spans too deep", "", 0 };
+const struct site site_annotations = { &own.category, "tracedd: annotations", "", 0 };
+
+enum implied { IMPLIED_TRUNCATED, IMPLIED_CUT, IMPLIED_CONTEXT, IMPLIED_GROUP, IMPLIED_COUNT };
+
+static const struct site implied_keys[IMPLIED_COUNT] = {
+	[IMPLIED_TRUNCATED] = { .name = "truncated" },
+	[IMPLIED_CUT] = { .name = "text_cut" },
+	[IMPLIED_CONTEXT] = { .name = "context" },
+	[IMPLIED_GROUP] = { .name = "context_group" },
+};
+
+static void set_key(struct extra *extra, const struct site *key)
+{
+	extra->key_site = key;
+	extra->key = (struct text){ key->name, strlen(key->name) };
+}
+
+const uint8_t *extra_read(const struct process *process, const uint8_t *at, struct extra *ret)
+{
+	uint32_t head = load32(at), key = head >> EXTRA_KEY_SHIFT;
+
+	at += sizeof(head);
+	ret->type = head & 0xff;
+	ret->key_site = NULL;
+	ret->key = (struct text){ "", 0 };
+
+	if (extra_is_argument(ret->type) && key) {
+		set_key(ret, process_site(process, key));
+	} else if (extra_is_argument(ret->type)) {
+		ret->key = (struct text){ (const char *)at + 1, *at };
+		at += 1 + ret->key.size;
+	}
+
+	if (!extra_is_text(ret->type)) {
+		ret->word = load64(at);
+		return at + sizeof(uint64_t);
+	}
+	ret->text = (struct text){ (const char *)at + sizeof(uint16_t), load16(at) };
+	return at + sizeof(uint16_t) + ret->text.size;
+}
+
+uint8_t *extra_put_count(uint8_t *at, const char *key, uint64_t count)
+{
+	size_t size = strlen(key);
+
+	at = store32(at, EXTRA_UINT);
+	*at++ = (uint8_t)size;
+	return store64(mempcpy(at, key, size), count);
+}
+
+static uint64_t implied_value(const struct event *event, enum implied which)
+{
+	switch (which) {
+	case IMPLIED_TRUNCATED:
+		return (event->flags & EVENT_TRUNCATED) != 0;
+	case IMPLIED_CUT:
+		return (event->flags & EVENT_CUT) != 0;
+	case IMPLIED_CONTEXT:
+		return event->kind == EVENT_END ? 0 : event->context;
+	default:
+		return event->kind == EVENT_END ? 0 : event->group;
+	}
+}
+
+bool extra_next(struct extra_reader *reader, struct extra *ret)
+{
+	const struct event *event = reader->event;
+
+	while (reader->at != reader->end) {
+		reader->at = extra_read(event->thread->process, reader->at, ret);
+		if (ret->type != EXTRA_NAME && (ret->type < EXTRA_ID || ret->type > EXTRA_AT))
+			return true;
+	}
+
+	if (!(event->flags | event->context | event->group))
+		return false;
+
+	while (reader->implied < IMPLIED_COUNT) {
+		enum implied which = reader->implied++;
+
+		ret->word = implied_value(event, which);
+		if (ret->word) {
+			ret->type = which < IMPLIED_CONTEXT ? EXTRA_BOOL : EXTRA_UINT;
+			set_key(ret, &implied_keys[which]);
+			return true;
+		}
+	}
+	return false;
+}
+
+uint64_t event_flow_id(const struct event *event, const struct extra *flow)
+{
+	uint64_t mix = event->thread->process->id * 0x9e3779b97f4a7c15;
+
+	if (flow->type >= EXTRA_GLOBAL_FLOW)
+		return flow->word;
+
+	mix = (mix ^ mix >> 31) * 0xbf58476d1ce4e5b9;
+	return flow->word ^ mix ^ mix >> 29;
+}

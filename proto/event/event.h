@@ -1,0 +1,145 @@
+/*
+ * The event model: what every sink receives.
+ *
+ * On each track, begins and ends are properly nested, at most TRACK_DEPTH_MAX deep, and their times
+ * never go back. Every end has had its begin, but a begin may never get an end. Beyond that, events
+ * come in time order with exceptions that a sink must take: late arrivals, events with their own
+ * timestamp, and begins that were held back until their span proved to be wanted.
+ */
+#pragma once
+
+#include "proto/event/source.h"
+#include "shm/record.h"
+
+enum { TRACK_DEPTH_MAX = 254 }; /* Perfetto takes 255 levels, and an instant needs one */
+
+enum event_kind {
+	EVENT_BEGIN,
+	EVENT_END,
+	EVENT_INSTANT,
+	EVENT_COUNTER,	/* of the process; the first extra is its value: INT, UINT or DOUBLE */
+	EVENT_COMPLETE, /* a whole span beside the thread's own; it may overlap anything */
+};
+
+enum {
+	EVENT_TRUNCATED = 1, /* an end that is earlier than the real one, which is unknown */
+	EVENT_CUT = 2,	     /* text or extras past the limit were left out */
+};
+
+/* A stack of spans that belongs to a process and not to one thread. */
+struct track {
+	enum { TRACK_FIBER = 1, TRACK_ASYNC } kind;
+	uint64_t id;	    /* the program's */
+	const char *name;   /* the fiber's; or the literal name of the operation's first event */
+	uint64_t sink_word; /* 0 at first, then the sink's own */
+};
+
+/* Text from a program: any bytes, with no NUL at the end. */
+struct text {
+	const char *bytes;
+	size_t size;
+};
+
+struct event {
+	uint64_t time;	/* CLOCK_BOOTTIME nanoseconds, below 2^63; of a COMPLETE, its end */
+	uint64_t start; /* of the span, for END and COMPLETE */
+	struct thread *thread;
+	struct track *track;	 /* NULL: the thread's own, or with tid 0 the process's */
+	const struct site *site; /* for an END, the begin's */
+	struct text name;	 /* run-time name, if `bytes` is set; for an END, the begin's */
+	uint64_t context, group; /* 0 for none; for an END, the begin's */
+	const uint8_t *extras;
+	uint32_t extras_size;
+	uint8_t kind, flags;
+};
+
+/* tracedd's own events. They belong to no process's tables, and their category's index is 0. */
+extern const struct site site_events_lost;    /* instant; its one extra is the UINT "count" */
+extern const struct site site_waiting;	      /* span */
+extern const struct site site_history_starts; /* instant; UINT "overwritten" */
+extern const struct site site_too_deep;	      /* instant; UINT "count" */
+extern const struct site site_annotations;    /* instant with the extras of a span left open */
+
+struct extra {
+	enum extra_type type;
+	struct text key;	     /* for arguments */
+	const struct site *key_site; /* stands for the key while the process lives; may be NULL */
+	union {
+		uint64_t word;
+		int64_t integer;
+		double real;
+		struct text text;
+	};
+};
+
+struct extra_reader {
+	const uint8_t *at, *end;
+	const struct event *event;
+	unsigned implied;
+};
+
+/* Reads the extra at `at` in a validated payload, and returns where the next one starts. */
+const uint8_t *extra_read(const struct process *process, const uint8_t *at, struct extra *ret);
+/* Writes a UINT argument; `at` has room for EXTRA_WORD_SIZE, the key and one more byte. */
+uint8_t *extra_put_count(uint8_t *at, const char *key, uint64_t count);
+
+bool extra_next(struct extra_reader *reader, struct extra *ret);
+
+/*
+ * Visits an event's extras, and then the arguments that its fields imply: "truncated" and
+ * "text_cut", and on all but an END "context" and "context_group". ID, START, AT and NAME are
+ * already applied to the event and are skipped.
+ */
+#define EXTRAS_FOREACH(extra, of)                                                         \
+	for (struct extra_reader reader_ = { (of)->extras,                                \
+					     (of)->extras_size ? (of)->extras + (of)->extras_size \
+							       : (of)->extras,            \
+					     (of), 0 };                                   \
+	     extra_next(&reader_, (extra));)
+
+/* Whether EXTRAS_FOREACH would visit nothing, and the site has the name. */
+static inline bool event_is_plain(const struct event *event)
+{
+	return !(event->extras_size | event->flags | (uintptr_t)event->name.bytes |
+		 (event->kind == EVENT_END ? 0 : event->context | event->group));
+}
+
+static inline struct text event_name(const struct event *event)
+{
+	return event->name.bytes ? event->name
+				 : (struct text){ event->site->name, strlen(event->site->name) };
+}
+
+static inline bool extra_is_flow(const struct extra *extra)
+{
+	return extra->type >= EXTRA_FLOW && extra->type <= EXTRA_GLOBAL_FLOW_END;
+}
+
+static inline bool extra_ends_flow(const struct extra *extra)
+{
+	return extra->type == EXTRA_FLOW_END || extra->type == EXTRA_GLOBAL_FLOW_END;
+}
+
+/* An id for the flow that no flow of another process shares, unless both are global. */
+uint64_t event_flow_id(const struct event *event, const struct extra *flow);
+
+/*
+ * Takes events, which are valid during the call only. A sink that keeps state for a thread or a
+ * process takes a reference, and drops it when told that it is gone. It may be told of ones that
+ * it never saw; and an event may still name a thread that is gone, though not a process.
+ */
+struct sink {
+	void (*event)(struct sink *sink, const struct event *event);
+	/* These may be NULL. A track may go with spans still open; `open` says whether. */
+	void (*track_gone)(struct sink *sink, struct process *process, struct track *track,
+			   bool open);
+	void (*thread_gone)(struct sink *sink, struct thread *thread);
+	void (*process_gone)(struct sink *sink, struct process *process);
+};
+
+/* What went into a file. Only a program's own events count, a begin and an end as one each. */
+struct totals {
+	uint64_t events, lost, overwritten;
+	uint64_t too_deep; /* spans left out for their depth */
+	uint64_t processes;
+};
