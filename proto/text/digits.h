@@ -1,0 +1,23 @@
+/* Numbers as text, several times faster than printf. Each function returns the end of its text. */
+#pragma once
+
+#include <stdint.h>
+#include <string.h>
+
+enum {
+	DIGITS_MAX = 20
+}; /* of any 64-bit integer, its sign included */
+
+/* "000", "001" and so on, each padded to four bytes so that one load fetches it. */
+extern const char digit_triples[1000][4];
+
+/* Exactly three digits, and a spare byte after them. */
+static inline char *put_triple(char *at, uint32_t value)
+{
+	memcpy(at, digit_triples[value], 4);
+	return at + 3;
+}
+
+char *put_uint(char *at, uint64_t value);
+char *put_int(char *at, int64_t value);
+char *put_hex(char *at, uint64_t value);
