@@ -1,55 +1,195 @@
+# make             the daemon, tracectl and the libraries, under build/
+# make lib         the libraries alone; they need only a C compiler, which may be a cross-compiler
+# make install     into PREFIX (/usr/local), below DESTDIR if given; `make uninstall` undoes it
+# make demo        record an example
+# make test        run the tests
+# make bench       measure; ROWS='span off' picks rows
+# make clean
+#
+# demo, test and bench first install the Debian packages that they miss. V=1 shows the commands.
+
 VERSION := 0.1.0
+SONAME := libtracedd.so.0
+
 BUILD ?= build
+PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+
+# The compiler knows which binutils go with its target.
+OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
+ifneq ($(filter default undefined,$(origin AR)),)
+AR = $(shell $(CC) -print-prog-name=ar)
+endif
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 PROTO_PACKAGES := glib-2.0 libprotobuf-c zlib yajl
 DAEMON_PACKAGES := $(PROTO_PACKAGES) libsystemd liburing
 
 BASE_FLAGS = -std=c11 -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include
-PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(DAEMON_PACKAGES)))
+PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DAEMON_PACKAGES) 2>/dev/null))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 SCHEMAS := $(wildcard proto/*/*.proto)
 GENERATED := $(SCHEMAS:%.proto=$(BUILD)/gen/%.pb-c.c)
-LIB_OBJECTS := $(patsubst %.c,$(BUILD)/pic/%.o,$(wildcard client/lib/*.c) $(addprefix shm/,gap.c patterns.c region.c size.c socket.c writer.c))
+LIB_SOURCES := $(wildcard client/lib/*.c) $(addprefix shm/,gap.c patterns.c region.c size.c socket.c writer.c)
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/pic/%.o)
 CORE := $(BUILD)/core.a
+PROGRAMS := $(BUILD)/bin/tracedd $(BUILD)/bin/tracectl
+HEADERS := $(wildcard client/include/*.h)
 
-all: $(BUILD)/bin/tracedd $(BUILD)/bin/tracectl $(BUILD)/lib/libtracedd.so $(BUILD)/lib/libtracedd.a
+quote = '$(subst ','\'',$(1))'
 
-$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto
-	@mkdir -p $(BUILD)/gen
-	protoc-c --c_out=$(BUILD)/gen $<
+# A recipe line starts with $(call step,LABEL), which also makes the target's folder, or with $(Q).
+ifeq ($(V),1)
+step = @mkdir -p $(@D)$(newline)
+else
+Q := @
+step = @mkdir -p $(@D) && printf '  %-7s %s\n' $(1) $(patsubst $(BUILD)/%,%,$@) &&
+endif
+define newline
 
-$(BUILD)/obj/%.o: %.c | $(GENERATED)
-	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/gen/%.o: $(BUILD)/gen/%.c
-	$(CC) $(BASE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+endef
 
-$(BUILD)/pic/%.o: %.c
-	@mkdir -p $(@D)
-	$(CC) $(BASE_FLAGS) $(WARNINGS) -fPIC -fvisibility=hidden -ffunction-sections $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+.DELETE_ON_ERROR:
+.PHONY: all lib install uninstall clean demo test bench run-demo run-bench packages FORCE
 
-$(CORE): $(call objects,shm/*.c proto/*/*.c) $(GENERATED:.c=.o)
-	rm -f $@ && $(AR) qcs $@ $^
+all: $(PROGRAMS) lib
+lib: $(BUILD)/lib/libtracedd.so $(BUILD)/lib/libtracedd.a
+
+# ---- What else makes a file stale ----
+
+# Rewrites the target only when its text changes.
+remember = @mkdir -p $(@D) && text=$(call quote,$(1)) && \
+	{ [ "$$(cat $@ 2>/dev/null)" = "$$text" ] || printf '%s\n' "$$text" >$@; }
+
+$(BUILD)/flags: FORCE
+	$(call remember,$(CC) $(BASE_FLAGS) $(WARNINGS) | $(CPPFLAGS) | $(CFLAGS) | $(LDFLAGS))
+
+$(BUILD)/sources: FORCE
+	$(call remember,$(sort $(wildcard shm/*.c proto/*/*.c daemon/*.c client/*/*.c)))
+
+PACKAGES = CC=$(call quote,$(CC)) PKG_CONFIG=$(call quote,$(PKG_CONFIG)) sh .ci/packages
+
+packages:
+	@$(PACKAGES) check build
+
+# ---- The daemon and tracectl ----
+
+$(BUILD)/gen/%.pb-c.c $(BUILD)/gen/%.pb-c.h: %.proto | packages
+	$(call step,PROTOC) protoc-c --c_out=$(BUILD)/gen $<
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c $(BUILD)/flags | $(GENERATED)
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags | packages $(GENERATED)
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+$(CORE): $(call objects,shm/*.c proto/*/*.c) $(GENERATED:.c=.o) $(BUILD)/sources
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
+
+link = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $(filter %.o %.a,$^)
 
 $(BUILD)/bin/tracedd: $(call objects,daemon/*.c) $(CORE)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs $(DAEMON_PACKAGES)) -lm
+	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(DAEMON_PACKAGES)) -lm
 
 $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs $(PROTO_PACKAGES)) -lm
+	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(PROTO_PACKAGES)) -lm
 
-$(BUILD)/lib/libtracedd.so: $(LIB_OBJECTS)
-	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-z,nodelete,-z,now,--gc-sections -o $@ $^
+# ---- libtracedd ----
 
-$(BUILD)/lib/libtracedd.a: $(LIB_OBJECTS)
-	@mkdir -p $(@D)
-	rm -f $@ && $(AR) qcs $@ $^
+# No LTO: objcopy can hide symbols only in machine code, and any compiler can link that.
+$(BUILD)/pic/%.o: %.c $(BUILD)/flags
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) \
+		-fPIC -fvisibility=hidden -ffunction-sections -fno-lto -MMD -MP -c -o $@ $<
+
+# nodelete: thread destructors and fork handlers must outlive a dlclose().
+# now: no event runs the dynamic linker, which is unsafe in a signal handler.
+$(BUILD)/lib/libtracedd.so.$(VERSION): $(LIB_OBJECTS) client/lib/libtracedd.map $(BUILD)/sources
+	$(call step,LINK) $(link) -shared -Wl,-soname,$(SONAME),--version-script=$(filter %.map,$^) \
+		-Wl,-z,nodelete,-z,now,--gc-sections
+
+$(BUILD)/lib/libtracedd.so: $(BUILD)/lib/libtracedd.so.$(VERSION)
+	$(Q)ln -sf $(<F) $(@D)/$(SONAME) && ln -sf $(SONAME) $@
+
+# One object in which only the API is global, so that nothing clashes with a program's own names.
+$(BUILD)/pic/libtracedd.o: $(LIB_OBJECTS) $(BUILD)/sources
+	$(call step,LINK) $(CC) $(filter -m% --target=%,$(CFLAGS)) -r -nostdlib -o $@ $(LIB_OBJECTS)
+	$(Q)$(OBJCOPY) --localize-hidden --remove-section=.group $@
+
+$(BUILD)/lib/libtracedd.a: $(BUILD)/pic/libtracedd.o
+	$(call step,AR) rm -f $@ && $(AR) qcs $@ $<
+
+# ---- Installing ----
+
+prefix = $(shell realpath -ms -- $(call quote,$(patsubst ~/%,$(HOME)/%,$(PREFIX)/)))
+root = $(call quote,$(DESTDIR)$(prefix))
+space := $() $()
+comma := ,
+
+# Outside /usr the loader may not look in the folder, or not before ldconfig has run.
+define PC_FILE
+prefix=$(subst $(space),\ ,$(prefix))
+includedir=$${prefix}/include
+libdir=$${prefix}/lib
+
+Name: tracedd
+Description: Events for a timeline, at the cost of reading the clock
+Version: $(VERSION)
+Cflags: -I$${includedir}
+Libs: -L$${libdir} $(if $(filter-out /usr,$(prefix)),-Wl$(comma)-rpath$(comma)$${libdir} )-ltracedd
+Libs.private: -pthread
+endef
+
+INSTALLED := bin/tracedd bin/tracectl $(HEADERS:client/%=%) lib/pkgconfig/tracedd.pc \
+	$(addprefix lib/,libtracedd.a libtracedd.so $(SONAME) libtracedd.so.$(VERSION))
+
+install: export PC_TEXT = $(PC_FILE)
+install: all
+	$(Q)umask 022 && mkdir -p $(root)/bin $(root)/include $(root)/lib/pkgconfig
+	$(Q)install -m 755 $(PROGRAMS) $(root)/bin
+	$(Q)install -m 644 $(HEADERS) $(root)/include
+	$(Q)install -m 644 $(BUILD)/lib/libtracedd.a $(BUILD)/lib/libtracedd.so.$(VERSION) $(root)/lib
+	$(Q)ln -sf libtracedd.so.$(VERSION) $(root)/lib/$(SONAME)
+	$(Q)ln -sf $(SONAME) $(root)/lib/libtracedd.so
+	$(Q)printf '%s\n' "$$PC_TEXT" | install -m 644 /dev/stdin $(root)/lib/pkgconfig/tracedd.pc
+	@echo Installed in $(root)
+
+uninstall:
+	$(Q)rm -f $(foreach file,$(INSTALLED),$(root)/$(file))
+
+clean:
+	$(if $(filter $(patsubst %/,%,$(abspath $(BUILD)))/%,$(CURDIR)/),$(error BUILD=$(BUILD) holds the sources))
+	$(Q)rm -rf $(call quote,$(BUILD))
+
+# ---- The demo, the tests and the benchmark ----
+
+# A second make does the work, so that it asks pkg-config after the packages have arrived.
+JOBS = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+demo bench:
+	@$(PACKAGES) install build $@
+	@$(MAKE) $(JOBS) run-$@
+
+test:
+	@$(PACKAGES) install build $@
+	@$(MAKE) $(JOBS) check
+
+# For programs in a folder of $(BUILD) that use the shared library as a user's would.
+USE_LIBRARY = -L$(BUILD)/lib -ltracedd -Wl,-rpath,'$$ORIGIN/../lib' -pthread
+
+$(BUILD)/examples/tile_server: $(call objects,docs/examples/tile_server/*.c) $(BUILD)/lib/libtracedd.so
+	$(call step,LINK) $(link) $(USE_LIBRARY)
+
+run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server
+	$(BUILD)/bin/tracectl record -o $(BUILD)/demo.pftrace $(BUILD)/examples/tile_server
+	@echo 'To see it, go to https://ui.perfetto.dev, choose "Open trace file" and pick'
+	@echo '  '$(call quote,$(abspath $(BUILD)/demo.pftrace))
+
+-include tests/bench/bench.mk
+-include tests/tests.mk
 
 .SECONDARY:
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
