@@ -40,17 +40,13 @@ HEADERS := $(wildcard client/include/*.h)
 
 quote = '$(subst ','\'',$(1))'
 
-# A recipe line starts with $(call step,LABEL), which also makes the target's folder, or with $(Q).
+# $(call step,LABEL) starts a recipe: it makes the target's folder and says what is being done.
 ifeq ($(V),1)
-step = @mkdir -p $(@D)$(newline)
+step = mkdir -p $(@D) &&
 else
-Q := @
-step = @mkdir -p $(@D) && printf '  %-7s %s\n' $(1) $(patsubst $(BUILD)/%,%,$@) &&
+step = mkdir -p $(@D) && printf '  %-7s %s\n' $(1) $(patsubst $(BUILD)/%,%,$@) &&
+.SILENT:
 endif
-define newline
-
-
-endef
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .DELETE_ON_ERROR:
@@ -65,8 +61,11 @@ lib: $(BUILD)/lib/libtracedd.so $(BUILD)/lib/libtracedd.a
 remember = @mkdir -p $(@D) && text=$(call quote,$(1)) && \
 	{ [ "$$(cat $@ 2>/dev/null)" = "$$text" ] || printf '%s\n' "$$text" >$@; }
 
+# Expanded now, since a prerequisite inherits the variables of whichever target asks first.
+ALL_FLAGS := $(CC) $(CXX) $(BASE_FLAGS) $(WARNINGS) | $(CPPFLAGS) | $(CFLAGS) | $(LDFLAGS)
+
 $(BUILD)/flags: FORCE
-	$(call remember,$(CC) $(BASE_FLAGS) $(WARNINGS) | $(CPPFLAGS) | $(CFLAGS) | $(LDFLAGS))
+	$(call remember,$(ALL_FLAGS))
 
 $(BUILD)/sources: FORCE
 	$(call remember,$(sort $(wildcard shm/*.c proto/*/*.c daemon/*.c client/*/*.c)))
@@ -112,12 +111,12 @@ $(BUILD)/lib/libtracedd.so.$(VERSION): $(LIB_OBJECTS) client/lib/libtracedd.map 
 		-Wl,-z,nodelete,-z,now,--gc-sections
 
 $(BUILD)/lib/libtracedd.so: $(BUILD)/lib/libtracedd.so.$(VERSION)
-	$(Q)ln -sf $(<F) $(@D)/$(SONAME) && ln -sf $(SONAME) $@
+	ln -sf $(<F) $(@D)/$(SONAME) && ln -sf $(SONAME) $@
 
 # One object in which only the API is global, so that nothing clashes with a program's own names.
 $(BUILD)/pic/libtracedd.o: $(LIB_OBJECTS) $(BUILD)/sources
 	$(call step,LINK) $(CC) $(filter -m% --target=%,$(CFLAGS)) -r -nostdlib -o $@ $(LIB_OBJECTS)
-	$(Q)$(OBJCOPY) --localize-hidden --remove-section=.group $@
+	$(OBJCOPY) --localize-hidden --remove-section=.group $@
 
 $(BUILD)/lib/libtracedd.a: $(BUILD)/pic/libtracedd.o
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $<
@@ -148,21 +147,21 @@ INSTALLED := bin/tracedd bin/tracectl $(HEADERS:client/%=%) lib/pkgconfig/traced
 
 install: export PC_TEXT = $(PC_FILE)
 install: all
-	$(Q)umask 022 && mkdir -p $(root)/bin $(root)/include $(root)/lib/pkgconfig
-	$(Q)install -m 755 $(PROGRAMS) $(root)/bin
-	$(Q)install -m 644 $(HEADERS) $(root)/include
-	$(Q)install -m 644 $(BUILD)/lib/libtracedd.a $(BUILD)/lib/libtracedd.so.$(VERSION) $(root)/lib
-	$(Q)ln -sf libtracedd.so.$(VERSION) $(root)/lib/$(SONAME)
-	$(Q)ln -sf $(SONAME) $(root)/lib/libtracedd.so
-	$(Q)printf '%s\n' "$$PC_TEXT" | install -m 644 /dev/stdin $(root)/lib/pkgconfig/tracedd.pc
+	umask 022 && mkdir -p $(root)/bin $(root)/include $(root)/lib/pkgconfig
+	install -m 755 $(PROGRAMS) $(root)/bin
+	install -m 644 $(HEADERS) $(root)/include
+	install -m 644 $(BUILD)/lib/libtracedd.a $(BUILD)/lib/libtracedd.so.$(VERSION) $(root)/lib
+	ln -sf libtracedd.so.$(VERSION) $(root)/lib/$(SONAME)
+	ln -sf $(SONAME) $(root)/lib/libtracedd.so
+	printf '%s\n' "$$PC_TEXT" | install -m 644 /dev/stdin $(root)/lib/pkgconfig/tracedd.pc
 	@echo Installed in $(root)
 
 uninstall:
-	$(Q)rm -f $(foreach file,$(INSTALLED),$(root)/$(file))
+	rm -f $(foreach file,$(INSTALLED),$(root)/$(file))
 
 clean:
 	$(if $(filter $(patsubst %/,%,$(abspath $(BUILD)))/%,$(CURDIR)/),$(error BUILD=$(BUILD) holds the sources))
-	$(Q)rm -rf $(call quote,$(BUILD))
+	rm -rf $(call quote,$(BUILD))
 
 # ---- The demo, the tests and the benchmark ----
 
@@ -190,6 +189,7 @@ run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server
 
 -include tests/bench/bench.mk
 -include tests/tests.mk
+$(TEST_PROGRAMS): $(BUILD)/flags
 
 .SECONDARY:
 -include $(shell find $(BUILD) -name '*.d' -type f 2>/dev/null)
