@@ -1,0 +1,91 @@
+/* Each kind of event, written as a user would write it. */
+#include <tracedd.h>
+
+#include "tests/bench/loops.h"
+
+/* Volatile, so that the compiler knows neither the text nor its length. */
+static const char *volatile text_of_32_bytes = "/api/v2/customers/4711/orders/42";
+static const char *volatile names[] = { "parse", "plan", "execute", "serialise the rows" };
+
+static void span(int64_t events)
+{
+	for (int64_t i = 0; i < events; i += 2) {
+		TRACEDD_BEGIN("bench", "span");
+		TRACEDD_END("bench");
+	}
+}
+
+static void scope(int64_t events)
+{
+	for (int64_t i = 0; i < events; i += 2) {
+		TRACEDD_SCOPE("bench", "scope");
+	}
+}
+
+static void instant(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_INSTANT("bench", "instant");
+}
+
+static void integers(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_INSTANT("bench", "integers", TRACEDD_ARG("done", i),
+				TRACEDD_ARG("left", events - i));
+}
+
+static void string(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_INSTANT("bench", "string", TRACEDD_ARG("path", text_of_32_bytes));
+}
+
+static void formatted(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_INSTANT("bench", "printf", TRACEDD_ARGF("text", "row %d", (int)i));
+}
+
+static void run_time_name(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_INSTANT("bench", "name", TRACEDD_NAME(names[i & 3]));
+}
+
+static void counter(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_COUNTER("bench", "counter", i);
+}
+
+static void flow(int64_t events)
+{
+	for (int64_t i = 0; i < events; i += 2) {
+		TRACEDD_INSTANT("bench", "from", TRACEDD_FLOW(i + 1));
+		TRACEDD_INSTANT("bench", "to", TRACEDD_FLOW_END(i + 1));
+	}
+}
+
+static void async(int64_t events)
+{
+	for (int64_t i = 0; i < events; i += 2) {
+		TRACEDD_ASYNC_BEGIN("bench", "async", i + 1);
+		TRACEDD_ASYNC_END("bench", "async", i + 1);
+	}
+}
+
+static void complete(int64_t events)
+{
+	uint64_t start = tracedd_now() - (uint64_t)events;
+
+	for (int64_t i = 0; i < events; i++, start++)
+		TRACEDD_COMPLETE("bench", "complete", start, start + 1);
+}
+
+const struct loop loops[] = {
+	{ "span", span },          { "scope", scope },       { "instant", instant },
+	{ "integers", integers },  { "string", string },     { "printf", formatted },
+	{ "name", run_time_name }, { "counter", counter },   { "flow", flow },
+	{ "async", async },        { "complete", complete }, { 0 },
+};
