@@ -1,0 +1,184 @@
+#include "proto/perfetto/body.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "proto/event/text.h"
+#include "proto/json/value.h"
+
+enum {
+	SIZE_AT_FIRST = 1024
+};
+
+void body_init(struct body *body)
+{
+	body->start = body->at = g_malloc(SIZE_AT_FIRST);
+	body->end = body->start + SIZE_AT_FIRST;
+	body->scratch = g_string_new(NULL);
+}
+
+void body_destroy(struct body *body)
+{
+	g_free(body->start);
+	g_string_free(body->scratch, true);
+}
+
+/* Room for text of `size` bytes with a few small fields, and BODY_ROOM after that. */
+static inline void reserve(struct body *body, size_t size)
+{
+	size_t needed = size + 2 * (size_t)BODY_ROOM, used = (size_t)(body->at - body->start);
+
+	if (G_LIKELY((size_t)(body->end - body->at) >= needed))
+		return;
+
+	body->start = g_realloc(body->start, 2 * (used + needed));
+	body->at = body->start + used;
+	body->end = body->start + 2 * (used + needed);
+}
+
+static void add_bytes(struct body *body, enum field field, struct text text)
+{
+	reserve(body, text.size);
+	body->at = put_bytes(body->at, field, text);
+}
+
+static void add_string(struct body *body, enum field field, const char *string)
+{
+	add_bytes(body, field, (struct text){ string, strlen(string) });
+}
+
+/* Most text is, and this is several times faster than the full check. */
+static bool is_ascii_without_nul(struct text text)
+{
+	const uint8_t *bytes = (const uint8_t *)text.bytes;
+	uint64_t seen = 0;
+	size_t i = 0;
+
+	for (; i + sizeof(seen) <= text.size; i += sizeof(seen))
+		seen |= load64(bytes + i) | (load64(bytes + i) - 0x0101010101010101);
+	for (; i < text.size; i++)
+		seen |= bytes[i] | (uint8_t)(bytes[i] - 1);
+	return !(seen & 0x8080808080808080);
+}
+
+static void add_text(struct body *body, enum field field, struct text text)
+{
+	if (is_ascii_without_nul(text) || text_is_valid(text)) {
+		add_bytes(body, field, text);
+	} else {
+		g_autofree char *valid = text_make_valid(text);
+
+		add_string(body, field, valid);
+	}
+}
+
+void body_add_names(struct body *body, const struct event *event)
+{
+	const struct snippet *names = sequence_find(body->sequence, event->site, ROLE_EVENT);
+	size_t skipped = 1;
+
+	if (!names)
+		names = sequence_intern_site(body->sequence, body->out, event->site);
+	if (!event->name.bytes) {
+		body->at = put_snippet(body->at, names);
+		return;
+	}
+
+	/* A run-time name is never interned, as there may be no end of them. */
+	add_text(body, TRACK_EVENT_NAME, event->name);
+	while (names->bytes[skipped++] & 0x80)
+		continue;
+	body->at = mempcpy(body->at, names->bytes + skipped, names->size - skipped);
+}
+
+static void add_key(struct body *body, const struct extra *argument)
+{
+	const struct snippet *key;
+
+	if (!argument->key_site) {
+		add_text(body, ANNOTATION_NAME, argument->key);
+		return;
+	}
+
+	key = sequence_find(body->sequence, argument->key_site, ROLE_KEY);
+	if (!key)
+		key = sequence_intern_key(body->sequence, body->out, argument->key_site);
+	body->at = put_snippet(body->at, key);
+}
+
+/* Perfetto's integers are signed, so one that would show as negative becomes text. */
+static void add_uint(struct body *body, uint64_t value)
+{
+	if (value <= INT64_MAX) {
+		body->at = put_number(body->at, ANNOTATION_UINT, value);
+		return;
+	}
+	g_string_printf(body->scratch, "%" PRIu64, value);
+	add_string(body, ANNOTATION_STRING, body->scratch->str);
+}
+
+/* Perfetto's database has no NaN. The spellings are those of the JSON formats. */
+static void add_double(struct body *body, const struct extra *argument)
+{
+	if (isfinite(argument->real))
+		body->at = put_fixed64(body->at, ANNOTATION_DOUBLE, argument->word);
+	else if (isnan(argument->real))
+		add_string(body, ANNOTATION_STRING, "NaN");
+	else
+		add_string(body, ANNOTATION_STRING, argument->real > 0 ? "Infinity" : "-Infinity");
+}
+
+static void add_json(struct body *body, struct text text)
+{
+	GString *json = g_string_truncate(body->scratch, 0);
+
+	if (json_value_append(json, text))
+		add_bytes(body, ANNOTATION_JSON, (struct text){ json->str, json->len });
+	else
+		add_text(body, ANNOTATION_STRING, text);
+}
+
+static void add_value(struct body *body, const struct extra *argument)
+{
+	switch (argument->type) {
+	case EXTRA_INT:
+		body->at = put_number(body->at, ANNOTATION_INT, argument->word);
+		break;
+	case EXTRA_UINT:
+		add_uint(body, argument->word);
+		break;
+	case EXTRA_DOUBLE:
+		add_double(body, argument);
+		break;
+	case EXTRA_BOOL:
+		body->at = put_number(body->at, ANNOTATION_BOOL, argument->word != 0);
+		break;
+	case EXTRA_POINTER:
+		body->at = put_number(body->at, ANNOTATION_POINTER, argument->word);
+		break;
+	case EXTRA_JSON:
+		add_json(body, argument->text);
+		break;
+	default:
+		add_text(body, ANNOTATION_STRING, argument->text);
+	}
+}
+
+void body_add_extra(struct body *body, const struct event *event, const struct extra *extra)
+{
+	ptrdiff_t annotation; /* an offset, because the body may move */
+
+	reserve(body, 0);
+	if (extra_is_flow(extra)) {
+		body->at = put_fixed64(
+			body->at, extra_ends_flow(extra) ? TRACK_EVENT_FLOW_END : TRACK_EVENT_FLOW,
+			event_flow_id(event, extra));
+		return;
+	}
+
+	body->at = message_open(body->at, TRACK_EVENT_ANNOTATION);
+	annotation = body->at - body->start;
+	add_key(body, extra);
+	add_value(body, extra);
+	body->at = message_close(body->start + annotation, body->at);
+}

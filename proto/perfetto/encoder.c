@@ -1,0 +1,300 @@
+#include "proto/perfetto/encoder.h"
+
+#include <math.h>
+
+#include "proto/perfetto/body.h"
+#include "proto/perfetto/tracks.h"
+
+enum event_type {
+	TYPE_BEGIN = 1,
+	TYPE_END,
+	TYPE_INSTANT,
+	TYPE_COUNTER
+};
+
+_Static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
+		       TYPE_INSTANT == EVENT_INSTANT + 1,
+	       "type_of() relies on it");
+
+enum {
+	PACKET_ROOM = 64
+}; /* for a plain event's packet, or for all around another's body */
+
+struct perfetto_encoder {
+	struct encoder encoder;
+	struct tracks tracks;
+	struct body body;
+	uint64_t lost;
+};
+
+/* For a begin, an end or an instant. */
+static inline enum event_type type_of(const struct event *event)
+{
+	return (enum event_type)(event->kind + 1);
+}
+
+/* The gaps between a busy thread's events are of one byte or two, in no order to predict. */
+static inline uint8_t *put_delta(uint8_t *at, uint64_t delta)
+{
+	uint64_t high = delta >> 7, two = high != 0;
+
+	if (G_UNLIKELY(high >= 0x80))
+		return put_number(at, PACKET_TIMESTAMP, delta);
+
+	store32(at,
+		GUINT32_TO_LE(PACKET_TIMESTAMP | ((delta & 0x7f) | two << 7) << 8 | high << 16));
+	return at + 2 + two;
+}
+
+static void start_body(struct body *body, enum event_type type, uint64_t track)
+{
+	body->at = put_number(body->start, TRACK_EVENT_TYPE, type);
+	if (track)
+		body->at = put_number(body->at, TRACK_EVENT_TRACK_UUID, track);
+}
+
+static void write_body(struct perfetto_encoder *perfetto, uint64_t time)
+{
+	const struct body *body = &perfetto->body;
+	struct sequence *sequence = body->sequence;
+	size_t size = (size_t)(body->at - body->start);
+	uint8_t *packet, *at;
+
+	if (time < sequence->clock)
+		sequence_fell_behind(sequence, body->out);
+
+	at = (uint8_t *)encoder_reserve(&perfetto->encoder, PACKET_ROOM + size);
+	packet = message_open(at, TRACE_PACKET);
+	if (time >= sequence->clock) {
+		at = put_delta(packet, time - sequence->clock);
+		sequence->clock = time;
+	} else {
+		at = put_number(packet, PACKET_TIMESTAMP, time);
+		at = put_number(at, PACKET_CLOCK_ID, PERFETTO_BOOTTIME);
+	}
+	at = put_varint(put_snippet(at, &sequence->envelope), size);
+	at = message_close(packet, mempcpy(at, body->start, size));
+	encoder_commit(&perfetto->encoder, (char *)at);
+}
+
+/* A packet of a slice: a begin, an end or an instant. `track` is 0 for the sequence's own. */
+static void write_slice(struct perfetto_encoder *perfetto, const struct event *event,
+			enum event_type type, uint64_t track, uint64_t time)
+{
+	struct body *body = &perfetto->body;
+	bool wants_cpu_time = !track && body->sequence->cpu_time_track;
+	struct extra extra;
+
+	start_body(body, type, track);
+	/* Perfetto leaves a slice open if its end has another name. */
+	if (type != TYPE_END)
+		body_add_names(body, event);
+
+	if (!event_is_plain(event)) {
+		EXTRAS_FOREACH(&extra, event) {
+			if (extra.type != EXTRA_CPU_TIME) {
+				body_add_extra(body, event, &extra);
+			} else if (wants_cpu_time) {
+				body->at =
+					put_number(body->at, TRACK_EVENT_EXTRA_COUNTER, extra.word);
+				wants_cpu_time = false;
+			}
+		}
+	}
+	write_body(perfetto, time);
+}
+
+static void write_complete(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+			   const struct event *event)
+{
+	uint64_t track =
+		tracks_uuid_of_complete(&perfetto->tracks, perfetto->encoder.out, thread, event);
+
+	write_slice(perfetto, event, TYPE_BEGIN, track, event->start);
+	start_body(&perfetto->body, TYPE_END, track);
+	write_body(perfetto, event->time);
+}
+
+static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+			      const struct event *event)
+{
+	struct body *body = &perfetto->body;
+	const struct snippet *known =
+		event->name.bytes ? NULL : sequence_find(body->sequence, event->site, ROLE_COUNTER);
+	uint64_t uuid;
+
+	if (known) {
+		body->at = put_snippet(body->at, known);
+		return;
+	}
+
+	uuid = tracks_uuid_of_counter(&perfetto->tracks, body->out, thread, event);
+	body->at = put_number(body->at, TRACK_EVENT_TRACK_UUID, uuid);
+	if (!event->name.bytes)
+		sequence_add_number(body->sequence, event->site, ROLE_COUNTER,
+				    TRACK_EVENT_TRACK_UUID, uuid);
+}
+
+static uint8_t *put_counter_value(uint8_t *at, struct extra value)
+{
+	if (value.type == EXTRA_UINT && value.word > INT64_MAX)
+		value = (struct extra){ .type = EXTRA_DOUBLE, .real = (double)value.word };
+
+	return value.type == EXTRA_DOUBLE ? put_fixed64(at, TRACK_EVENT_DOUBLE_COUNTER, value.word)
+					  : put_number(at, TRACK_EVENT_INT_COUNTER, value.word);
+}
+
+/* Returns false if the graph cannot show all that the event has. */
+static bool write_counter(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+			  const struct event *event)
+{
+	struct body *body = &perfetto->body;
+	struct extra value;
+	const uint8_t *rest = extra_read(event->thread->process, event->extras, &value);
+
+	if (value.type == EXTRA_DOUBLE && !isfinite(value.real))
+		return false;
+
+	start_body(body, TYPE_COUNTER, 0);
+	add_counter_track(perfetto, thread, event);
+	body->at = put_counter_value(body->at, value);
+	body_add_names(body, event);
+	write_body(perfetto, event->time);
+	return rest == event->extras + event->extras_size;
+}
+
+/* Running totals, so that a file which is cut short has the notice too. */
+static void note_losses(struct perfetto_encoder *perfetto, const struct event *event)
+{
+	struct extra count;
+
+	extra_read(event->thread->process, event->extras, &count);
+	perfetto->lost += count.word;
+	packet_losses(perfetto->encoder.out, perfetto->lost, 0);
+}
+
+G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const struct event *event)
+{
+	struct tracks *tracks = &perfetto->tracks;
+	GString *out = perfetto->encoder.out;
+	struct thread_tracks *thread = tracks_find_thread(tracks, event->thread);
+
+	if (!thread)
+		thread = tracks_add_thread(tracks, out, event);
+	perfetto->body.sequence = &thread->sequence;
+	perfetto->body.out = out;
+
+	if (event->kind == EVENT_COMPLETE) {
+		write_complete(perfetto, thread, event);
+	} else if (event->kind == EVENT_COUNTER) {
+		if (!write_counter(perfetto, thread, event))
+			write_slice(perfetto, event, TYPE_INSTANT, 0, event->time);
+	} else {
+		write_slice(perfetto, event, type_of(event),
+			    event->track ? tracks_uuid_of_track(tracks, out, thread, event) : 0,
+			    event->time);
+	}
+
+	if (event->site == &site_events_lost)
+		note_losses(perfetto, event);
+	if (thread->sequence.oversized)
+		sequence_restart(&thread->sequence, out);
+}
+
+/* The common case, with no call: returns false if the event needs more than its snippets. */
+static inline bool write_plain(struct perfetto_encoder *perfetto, const struct event *event)
+{
+	static const struct snippet no_names;
+	struct thread_tracks *thread = tracks_find_thread(&perfetto->tracks, event->thread);
+	const struct snippet *names = &no_names;
+	GString *out = perfetto->encoder.out;
+	size_t len = out->len;
+	uint64_t time = event->time, delta;
+	enum event_type type = type_of(event);
+	uint8_t *packet, *at;
+
+	if (G_UNLIKELY(!thread || event->track || event->kind > EVENT_INSTANT ||
+		       !event_is_plain(event) || time < thread->sequence.clock ||
+		       out->allocated_len - len <= PACKET_ROOM))
+		return false;
+	if (type != TYPE_END) {
+		names = sequence_find(&thread->sequence, event->site, ROLE_EVENT);
+		if (G_UNLIKELY(!names))
+			return false;
+	}
+
+	delta = time - thread->sequence.clock;
+	thread->sequence.clock = time;
+	packet = (uint8_t *)out->str + len;
+	at = put_snippet(put_delta(packet + 2, delta), &thread->sequence.envelope);
+	store32(at, GUINT32_TO_LE((2u + names->size) | TRACK_EVENT_TYPE << 8 | type << 16));
+	at = put_snippet(at + 3, names);
+	store16(packet, GUINT16_TO_LE(TRACE_PACKET | (at - packet - 2) << 8));
+	out->len = len + (size_t)(at - packet);
+	return true;
+}
+
+static void on_event(struct sink *sink, const struct event *event)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
+
+	if (!write_plain(perfetto, event))
+		write_any(perfetto, event);
+}
+
+static void on_track_gone(struct sink *sink, struct process *process, struct track *track,
+			  bool open)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
+
+	tracks_drop_track(&perfetto->tracks, process, track, open);
+}
+
+static void on_thread_gone(struct sink *sink, struct thread *thread)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
+
+	tracks_drop_thread(&perfetto->tracks, perfetto->encoder.out, thread);
+}
+
+static void on_process_gone(struct sink *sink, struct process *process)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
+
+	tracks_drop_process(&perfetto->tracks, perfetto->encoder.out, process);
+}
+
+static void finish(struct encoder *encoder, const struct totals *totals)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
+
+	tracks_drop_all(&perfetto->tracks, encoder->out);
+	packet_losses(encoder->out, MAX(perfetto->lost, totals->lost), totals->overwritten);
+}
+
+static void destroy(struct encoder *encoder)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
+
+	tracks_destroy(&perfetto->tracks);
+	body_destroy(&perfetto->body);
+	g_string_free(encoder->out, true);
+	g_free(perfetto);
+}
+
+struct encoder *perfetto_encoder_new(const struct encoder_options *options)
+{
+	struct perfetto_encoder *perfetto = g_new0(struct perfetto_encoder, 1);
+
+	perfetto->encoder = (struct encoder){
+		.sink = { on_event, on_track_gone, on_thread_gone, on_process_gone },
+		.out = g_string_new(NULL),
+		.finish = finish,
+		.whole_prefix = packets_whole_prefix,
+		.free = destroy,
+	};
+	tracks_init(&perfetto->tracks, options->cpu_time);
+	body_init(&perfetto->body);
+	packet_header(perfetto->encoder.out);
+	return &perfetto->encoder;
+}

@@ -1,0 +1,91 @@
+#include "proto/perfetto/lanes.h"
+
+#include <glib.h>
+
+#define NEVER UINT64_MAX
+
+struct lanes {
+	GPtrArray *lanes;
+	/*
+	 * A binary tree in an array, with its root at 1 and lane i at `capacity` + i. Each node has
+	 * the earliest time from which a lane under it is free.
+	 */
+	uint64_t *free_from;
+	size_t capacity;
+};
+
+static void set_free_from(struct lanes *pool, size_t index, uint64_t time)
+{
+	for (size_t node = pool->capacity + index; node > 0; node /= 2) {
+		pool->free_from[node] = time;
+		time = MIN(time, pool->free_from[node ^ 1]);
+	}
+}
+
+static void set_capacity(struct lanes *pool, size_t capacity)
+{
+	uint64_t *tree = g_new(uint64_t, 2 * capacity);
+
+	for (size_t i = 0; i < capacity; i++)
+		tree[capacity + i] =
+			i < pool->capacity ? pool->free_from[pool->capacity + i] : NEVER;
+	for (size_t node = capacity - 1; node > 0; node--)
+		tree[node] = MIN(tree[2 * node], tree[2 * node + 1]);
+	tree[0] = NEVER;
+
+	g_free(pool->free_from);
+	pool->free_from = tree;
+	pool->capacity = capacity;
+}
+
+struct lanes *lanes_new(void)
+{
+	struct lanes *pool = g_new0(struct lanes, 1);
+
+	pool->lanes = g_ptr_array_new_with_free_func(g_free);
+	set_capacity(pool, 1);
+	return pool;
+}
+
+void lanes_free(struct lanes *pool)
+{
+	if (!pool)
+		return;
+
+	g_ptr_array_unref(pool->lanes);
+	g_free(pool->free_from);
+	g_free(pool);
+}
+
+static struct lane *add_lane(struct lanes *pool)
+{
+	struct lane *lane;
+
+	if (pool->lanes->len == LANES_MAX)
+		return NULL;
+	if (pool->lanes->len == pool->capacity)
+		set_capacity(pool, 2 * pool->capacity);
+
+	lane = g_new(struct lane, 1);
+	*lane = (struct lane){ .pool = pool, .index = pool->lanes->len };
+	g_ptr_array_add(pool->lanes, lane);
+	return lane;
+}
+
+struct lane *lanes_take(struct lanes *pool, uint64_t start)
+{
+	size_t node = 1;
+
+	if (pool->free_from[node] > start)
+		return add_lane(pool);
+
+	while (node < pool->capacity)
+		node = 2 * node + (pool->free_from[2 * node] > start);
+	set_free_from(pool, node - pool->capacity, NEVER);
+	return pool->lanes->pdata[node - pool->capacity];
+}
+
+void lane_release(struct lane *lane)
+{
+	set_free_from(lane->pool, lane->index, lane->last_time);
+}

@@ -1,0 +1,292 @@
+#include "proto/perfetto/packets.h"
+
+#include <time.h>
+
+#include "proto/perfetto/trace.pb-c.h"
+#include "proto/perfetto/wire.h"
+
+enum {
+	SEQUENCE_STATE_CLEARED = 1
+};
+
+/* Sets an optional number. */
+#define SET(message, field, value) ((message).has_##field = true, (message).field = (value))
+
+static void append(GString *out, const Perfetto__TracePacket *packet)
+{
+	size_t start = out->len, size = perfetto__trace_packet__get_packed_size(packet);
+
+	g_string_set_size(out, start + 1 + varint_size(size) + size);
+	perfetto__trace_packet__pack(packet,
+				     put_number((uint8_t *)out->str + start, TRACE_PACKET, size));
+}
+
+static Perfetto__TracePacket packet_on(uint32_t sequence_id)
+{
+	Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+
+	SET(packet, trusted_packet_sequence_id, sequence_id);
+	return packet;
+}
+
+static Perfetto__ClockSnapshot__Clock reading(enum perfetto_clock id, uint64_t time)
+{
+	Perfetto__ClockSnapshot__Clock clock = PERFETTO__CLOCK_SNAPSHOT__CLOCK__INIT;
+
+	clock.clock_id = id;
+	clock.timestamp = time;
+	clock.has_is_incremental = clock.is_incremental = id == PERFETTO_SEQUENCE_CLOCK;
+	return clock;
+}
+
+static uint64_t now(clockid_t clock)
+{
+	struct timespec time;
+
+	clock_gettime(clock, &time);
+	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
+}
+
+static void append_wall_time(GString *out)
+{
+	uint64_t boot = now(CLOCK_BOOTTIME);
+	Perfetto__ClockSnapshot__Clock clocks[] = {
+		reading(PERFETTO_BOOTTIME, boot),
+		reading(PERFETTO_MONOTONIC_COARSE, boot), /* heap profiles are in this clock */
+		reading(PERFETTO_REALTIME, now(CLOCK_REALTIME)),
+	};
+	Perfetto__ClockSnapshot__Clock *list[] = { &clocks[0], &clocks[1], &clocks[2] };
+	Perfetto__ClockSnapshot snapshot = PERFETTO__CLOCK_SNAPSHOT__INIT;
+	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+
+	snapshot.n_clocks = G_N_ELEMENTS(list);
+	snapshot.clocks = list;
+	SET(snapshot, primary_trace_clock, PERFETTO_BOOTTIME);
+	SET(packet, sequence_flags, SEQUENCE_STATE_CLEARED);
+	packet.clock_snapshot = &snapshot;
+	append(out, &packet);
+}
+
+static int64_t random_word(void)
+{
+	return (int64_t)((uint64_t)g_random_int() << 32 | g_random_int());
+}
+
+void packet_header(GString *out)
+{
+	Perfetto__TraceUuid uuid = PERFETTO__TRACE_UUID__INIT;
+	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+
+	append_wall_time(out);
+	uuid.msb = random_word();
+	uuid.lsb = random_word();
+	packet.trace_uuid = &uuid;
+	append(out, &packet);
+}
+
+void packet_losses(GString *out, uint64_t lost, uint64_t overwritten)
+{
+	Perfetto__TraceStats__Buffer buffer = PERFETTO__TRACE_STATS__BUFFER__INIT, *list = &buffer;
+	Perfetto__TraceStats stats = PERFETTO__TRACE_STATS__INIT;
+	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+
+	buffer.trace_writer_packet_loss = MIN(lost, INT64_MAX);
+	buffer.chunks_overwritten = MIN(overwritten, INT64_MAX);
+	stats.n_buffer_stats = 1;
+	stats.buffer_stats = &list;
+	packet.trace_stats = &stats;
+	append(out, &packet);
+}
+
+void packet_compressed(GString *out, const void *zlib_stream, size_t size)
+{
+	Perfetto__TracePacket packet = PERFETTO__TRACE_PACKET__INIT;
+
+	SET(packet, compressed_packets, ((ProtobufCBinaryData){ size, (uint8_t *)zlib_stream }));
+	append(out, &packet);
+}
+
+static void append_track(GString *out, struct placement place, Perfetto__TrackDescriptor *track)
+{
+	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+
+	track->uuid = place.uuid;
+	if (place.parent)
+		SET(*track, parent_uuid, place.parent);
+	SET(packet, timestamp, place.time);
+	packet.track_descriptor = track;
+	append(out, &packet);
+}
+
+/* A descriptor cannot change the name that a process has, after an exec or a rename. This can. */
+static void append_process_name(GString *out, uint64_t time, const struct process *process)
+{
+	Perfetto__ProcessTree__Process entry = PERFETTO__PROCESS_TREE__PROCESS__INIT,
+				       *list = &entry;
+	Perfetto__ProcessTree tree = PERFETTO__PROCESS_TREE__INIT;
+	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+	char *name = process->name;
+
+	entry.pid = process->pid;
+	entry.n_cmdline = 1;
+	entry.cmdline = &name;
+	tree.n_processes = 1;
+	tree.processes = &list;
+	SET(packet, timestamp, time);
+	packet.process_tree = &tree;
+	append(out, &packet);
+}
+
+void packet_process(GString *out, struct placement place, const struct process *process)
+{
+	Perfetto__ProcessDescriptor descriptor = PERFETTO__PROCESS_DESCRIPTOR__INIT;
+	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+
+	descriptor.pid = process->pid;
+	descriptor.process_name = process->name;
+	track.process = &descriptor;
+	append_track(out, place, &track);
+	append_process_name(out, place.time, process);
+}
+
+void packet_thread(GString *out, struct placement place, const struct thread *thread)
+{
+	Perfetto__ThreadDescriptor descriptor = PERFETTO__THREAD_DESCRIPTOR__INIT;
+	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+
+	descriptor.pid = thread->process->pid;
+	descriptor.tid = thread->tid;
+	descriptor.thread_name = thread->name;
+	track.thread = &descriptor;
+	append_track(out, place, &track);
+}
+
+static void append_child_track(GString *out, struct placement place, const char *name,
+			       Perfetto__CounterDescriptor *counter)
+{
+	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+
+	track.name = (char *)name;
+	track.counter = counter;
+	append_track(out, place, &track);
+}
+
+void packet_track(GString *out, struct placement place, const char *name)
+{
+	append_child_track(out, place, name, NULL);
+}
+
+void packet_counter_track(GString *out, struct placement place, const char *name)
+{
+	Perfetto__CounterDescriptor counter = PERFETTO__COUNTER_DESCRIPTOR__INIT;
+
+	append_child_track(out, place, name, &counter);
+}
+
+void packet_cpu_time_track(GString *out, struct placement place)
+{
+	Perfetto__CounterDescriptor counter = PERFETTO__COUNTER_DESCRIPTOR__INIT;
+
+	SET(counter, type, PERFETTO__COUNTER_DESCRIPTOR__TYPE__THREAD_TIME_NS);
+	append_child_track(out, place, NULL, &counter);
+}
+
+void packet_sequence_start(GString *out, uint32_t sequence_id, uint64_t track,
+			   uint64_t cpu_time_track)
+{
+	Perfetto__TrackEventDefaults tracks = PERFETTO__TRACK_EVENT_DEFAULTS__INIT;
+	Perfetto__TracePacketDefaults defaults = PERFETTO__TRACE_PACKET_DEFAULTS__INIT;
+	Perfetto__TracePacket packet = packet_on(sequence_id);
+
+	tracks.track_uuid = track;
+	tracks.n_extra_counter_track_uuids = cpu_time_track != 0;
+	tracks.extra_counter_track_uuids = &cpu_time_track;
+	defaults.track_event_defaults = &tracks;
+	defaults.timestamp_clock_id = PERFETTO_SEQUENCE_CLOCK;
+	SET(packet, sequence_flags, SEQUENCE_STATE_CLEARED);
+	packet.trace_packet_defaults = &defaults;
+	append(out, &packet);
+}
+
+/* Perfetto refuses a snapshot that is earlier than the sequence's last, which 0 never is. */
+void packet_clock_reset(GString *out, uint32_t sequence_id)
+{
+	Perfetto__ClockSnapshot__Clock boot = reading(PERFETTO_BOOTTIME, 0);
+	Perfetto__ClockSnapshot__Clock own = reading(PERFETTO_SEQUENCE_CLOCK, 0);
+	Perfetto__ClockSnapshot__Clock *list[] = { &boot, &own };
+	Perfetto__ClockSnapshot snapshot = PERFETTO__CLOCK_SNAPSHOT__INIT;
+	Perfetto__TracePacket packet = packet_on(sequence_id);
+
+	snapshot.n_clocks = G_N_ELEMENTS(list);
+	snapshot.clocks = list;
+	packet.clock_snapshot = &snapshot;
+	append(out, &packet);
+}
+
+/* Appends `data`, with the string as the one entry of its member `list`. */
+static void append_interned(GString *out, uint32_t sequence_id, Perfetto__InternedData *data,
+			    Perfetto__InternedString ***list, uint32_t iid, const char *text)
+{
+	Perfetto__InternedString string = PERFETTO__INTERNED_STRING__INIT, *only = &string;
+	Perfetto__TracePacket packet = packet_on(sequence_id);
+
+	string.iid = iid;
+	string.text = (char *)text;
+	*list = &only;
+	packet.interned_data = data;
+	append(out, &packet);
+	*list = NULL;
+}
+
+void packet_intern_site(GString *out, uint32_t sequence_id, uint32_t iid, const struct site *site)
+{
+	Perfetto__SourceLocation location = PERFETTO__SOURCE_LOCATION__INIT, *list = &location;
+	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+
+	location.iid = iid;
+	location.file_name = (char *)site->file;
+	location.line_number = site->line;
+	data.n_source_locations = site->file[0] != '\0';
+	data.source_locations = &list;
+	data.n_event_names = 1;
+	append_interned(out, sequence_id, &data, &data.event_names, iid, site->name);
+}
+
+void packet_intern_category(GString *out, uint32_t sequence_id, uint32_t iid, const char *name)
+{
+	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+
+	data.n_event_categories = 1;
+	append_interned(out, sequence_id, &data, &data.event_categories, iid, name);
+}
+
+void packet_intern_key(GString *out, uint32_t sequence_id, uint32_t iid, const char *key)
+{
+	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
+
+	data.n_debug_annotation_names = 1;
+	append_interned(out, sequence_id, &data, &data.debug_annotation_names, iid, key);
+}
+
+size_t packets_first_size(const char *bytes, size_t size)
+{
+	size_t at = 1, length = 0;
+	uint8_t byte = 0x80;
+
+	for (unsigned shift = 0; byte & 0x80; shift += 7) {
+		if (at >= size || shift >= 32)
+			return 0;
+		byte = (uint8_t)bytes[at++];
+		length |= (size_t)(byte & 0x7f) << shift;
+	}
+	return length <= size - at ? at + length : 0;
+}
+
+size_t packets_whole_prefix(const char *bytes, size_t size)
+{
+	size_t whole = 0, next;
+
+	while ((next = packets_first_size(bytes + whole, size - whole)) > 0)
+		whole += next;
+	return whole;
+}

@@ -1,0 +1,174 @@
+#include "proto/perfetto/sequence.h"
+
+#include "proto/perfetto/packets.h"
+
+enum {
+	ENTRIES_AT_FIRST = 16,
+	/* A table that grows past its share while the pool is over budget starts afresh. */
+	ENTRIES_SHARE = 1024,
+	ENTRIES_BUDGET = 1 << 21, /* also keeps iids to three bytes, for which a snippet has room */
+	TIMES_BEHIND_MAX = 16,
+};
+
+void sequence_pool_init(struct sequence_pool *pool)
+{
+	*pool = (struct sequence_pool){ .ids_in_use = g_byte_array_new() };
+	g_byte_array_set_size(pool->ids_in_use, DESCRIPTOR_SEQUENCE_ID + 1);
+	memset(pool->ids_in_use->data, true, pool->ids_in_use->len);
+}
+
+void sequence_pool_destroy(struct sequence_pool *pool)
+{
+	g_byte_array_unref(pool->ids_in_use);
+}
+
+static uint32_t take_id(GByteArray *in_use)
+{
+	const uint8_t *unused = memchr(in_use->data, false, in_use->len);
+	uint32_t id = unused ? (uint32_t)(unused - in_use->data) : in_use->len;
+
+	if (!unused)
+		g_byte_array_set_size(in_use, id + 1);
+	in_use->data[id] = true;
+	return id;
+}
+
+static void snippet_append(struct snippet *snippet, enum field field, uint64_t value)
+{
+	snippet->size = (uint8_t)(put_number(snippet->bytes + snippet->size, field, value) -
+				  snippet->bytes);
+}
+
+static void allocate_table(struct sequence *sequence, size_t size)
+{
+	sequence->entries = g_new0(struct entry, size);
+	sequence->mask = size - 1;
+	sequence->pool->entries += size;
+}
+
+static void free_table(const struct sequence *sequence)
+{
+	sequence->pool->entries -= sequence->mask + 1;
+	g_free(sequence->entries);
+}
+
+static void start(struct sequence *sequence, GString *out)
+{
+	allocate_table(sequence, ENTRIES_AT_FIRST);
+	sequence->used = 0;
+	sequence->last_site_iid = sequence->last_category_iid = sequence->last_key_iid = 0;
+	sequence->oversized = false;
+	sequence->clock = 0;
+	packet_sequence_start(out, sequence->id, sequence->track, sequence->cpu_time_track);
+	packet_clock_reset(out, sequence->id);
+}
+
+void sequence_init(struct sequence *sequence, struct sequence_pool *pool, GString *out,
+		   uint64_t track, uint64_t cpu_time_track)
+{
+	*sequence = (struct sequence){
+		.id = take_id(pool->ids_in_use),
+		.track = track,
+		.cpu_time_track = cpu_time_track,
+		.pool = pool,
+	};
+	snippet_append(&sequence->envelope, PACKET_SEQUENCE_ID, sequence->id);
+	sequence->envelope.bytes[sequence->envelope.size++] = PACKET_TRACK_EVENT;
+	start(sequence, out);
+}
+
+void sequence_destroy(struct sequence *sequence)
+{
+	sequence->pool->ids_in_use->data[sequence->id] = false;
+	free_table(sequence);
+}
+
+void sequence_restart(struct sequence *sequence, GString *out)
+{
+	free_table(sequence);
+	start(sequence, out);
+}
+
+void sequence_fell_behind(struct sequence *sequence, GString *out)
+{
+	if (sequence->clock_when_behind != sequence->clock) {
+		sequence->clock_when_behind = sequence->clock;
+		sequence->times_behind = 0;
+	}
+	if (++sequence->times_behind >= TIMES_BEHIND_MAX) {
+		packet_clock_reset(out, sequence->id);
+		sequence->clock = 0;
+	}
+}
+
+static void grow(struct sequence *sequence)
+{
+	struct sequence old = *sequence;
+
+	allocate_table(sequence, 2 * (old.mask + 1));
+	for (size_t i = 0; i <= old.mask; i++)
+		if (old.entries[i].key)
+			*sequence_slot(sequence, old.entries[i].key) = old.entries[i];
+	free_table(&old);
+	sequence->oversized =
+		sequence->mask >= ENTRIES_SHARE && sequence->pool->entries > ENTRIES_BUDGET;
+}
+
+static const struct snippet *add(struct sequence *sequence, const void *subject, enum role role,
+				 const struct snippet *snippet)
+{
+	uintptr_t key = (uintptr_t)subject + role;
+	struct entry *entry;
+
+	if (++sequence->used > sequence->mask / 2)
+		grow(sequence);
+	entry = sequence_slot(sequence, key);
+	*entry = (struct entry){ key, *snippet };
+	return &entry->snippet;
+}
+
+const struct snippet *sequence_add_number(struct sequence *sequence, const void *subject,
+					  enum role role, enum field field, uint64_t value)
+{
+	struct snippet snippet = { 0 };
+
+	snippet_append(&snippet, field, value);
+	return add(sequence, subject, role, &snippet);
+}
+
+static const struct snippet *category_snippet(struct sequence *sequence, GString *out,
+					      const struct category *category)
+{
+	const struct snippet *known = sequence_find(sequence, category, ROLE_CATEGORY);
+
+	if (known)
+		return known;
+
+	packet_intern_category(out, sequence->id, ++sequence->last_category_iid, category->name);
+	return sequence_add_number(sequence, category, ROLE_CATEGORY, TRACK_EVENT_CATEGORY_IID,
+				   sequence->last_category_iid);
+}
+
+const struct snippet *sequence_intern_site(struct sequence *sequence, GString *out,
+					   const struct site *site)
+{
+	const struct snippet *category = category_snippet(sequence, out, site->category);
+	uint32_t iid = ++sequence->last_site_iid;
+	struct snippet snippet = { 0 };
+
+	packet_intern_site(out, sequence->id, iid, site);
+	snippet_append(&snippet, TRACK_EVENT_NAME_IID, iid);
+	memcpy(snippet.bytes + snippet.size, category->bytes, category->size);
+	snippet.size += category->size;
+	if (site->file[0])
+		snippet_append(&snippet, TRACK_EVENT_LOCATION_IID, iid);
+	return add(sequence, site, ROLE_EVENT, &snippet);
+}
+
+const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,
+					  const struct site *key)
+{
+	packet_intern_key(out, sequence->id, ++sequence->last_key_iid, key->name);
+	return sequence_add_number(sequence, key, ROLE_KEY, ANNOTATION_NAME_IID,
+				   sequence->last_key_iid);
+}

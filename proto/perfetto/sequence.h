@@ -1,0 +1,98 @@
+/*
+ * A packet sequence: one thread's events, with their own clock, default track and interned text.
+ * Everything that makes an event small is state of its sequence.
+ */
+#pragma once
+
+#include "proto/perfetto/wire.h"
+
+/* Fields that are encoded once and then copied into each packet. */
+struct snippet {
+	uint8_t bytes[15];
+	uint8_t size;
+};
+
+/* Writes up to sizeof(*snippet) bytes, and returns the end of those that count. */
+static inline uint8_t *put_snippet(uint8_t *at, const struct snippet *snippet)
+{
+	memcpy(at, snippet, sizeof(*snippet));
+	return at + snippet->size;
+}
+
+/* Added to the address of a site or category, to tell its entries apart. */
+enum role {
+	ROLE_EVENT,
+	ROLE_KEY,
+	ROLE_COUNTER,
+	ROLE_CATEGORY
+};
+
+struct entry {
+	uintptr_t key; /* 0 if unused */
+	struct snippet snippet;
+};
+
+/* What the sequences of one file share. */
+struct sequence_pool {
+	GByteArray *ids_in_use;
+	size_t entries; /* allocated, in all their tables */
+};
+
+struct sequence {
+	uint64_t clock;          /* the next timestamp counts from here */
+	struct snippet envelope; /* the sequence's id, and the field number of a track event */
+	struct entry *entries;   /* a hash table with open addressing */
+	size_t mask;
+
+	size_t used;
+	uint32_t id;
+	uint32_t last_site_iid, last_category_iid, last_key_iid;
+	bool oversized; /* the table should be emptied before the next packet */
+	unsigned times_behind;
+	uint64_t clock_when_behind;
+	uint64_t track, cpu_time_track;
+	struct sequence_pool *pool;
+};
+
+void sequence_pool_init(struct sequence_pool *pool);
+void sequence_pool_destroy(struct sequence_pool *pool);
+
+/* Takes the smallest free id. `cpu_time_track` may be 0. */
+void sequence_init(struct sequence *sequence, struct sequence_pool *pool, GString *out,
+		   uint64_t track, uint64_t cpu_time_track);
+void sequence_destroy(struct sequence *sequence);
+/* Forgets all that was interned. */
+void sequence_restart(struct sequence *sequence, GString *out);
+/* Notes a time before the clock's. If that keeps happening, the clock is ahead and is set back. */
+void sequence_fell_behind(struct sequence *sequence, GString *out);
+
+/* The key's entry, or the unused one where it would go. */
+static inline struct entry *sequence_slot(const struct sequence *sequence, uintptr_t key)
+{
+	size_t i = (size_t)((uint64_t)key * 0x9e3779b97f4a7c15 >> 40);
+
+	for (;; i++) {
+		struct entry *entry = &sequence->entries[i & sequence->mask];
+
+		if (G_LIKELY(entry->key == key) || !entry->key)
+			return entry;
+	}
+}
+
+/* These return a snippet that lasts until the next is added. The intern functions are for a miss.
+ */
+static inline const struct snippet *sequence_find(const struct sequence *sequence,
+						  const void *subject, enum role role)
+{
+	const struct entry *entry = sequence_slot(sequence, (uintptr_t)subject + role);
+
+	return entry->key ? &entry->snippet : NULL;
+}
+
+const struct snippet *sequence_add_number(struct sequence *sequence, const void *subject,
+					  enum role role, enum field field, uint64_t value);
+/* The snippet has the name, then the category and the source location. */
+const struct snippet *sequence_intern_site(struct sequence *sequence, GString *out,
+					   const struct site *site);
+const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,
+					  const struct site *key);
