@@ -1,7 +1,9 @@
 /* An empty span in LTTng-UST: two tracepoints without fields. */
 
-/* Inlines its read-side locks, which is LTTng at its fastest. */
+/* Inlines its read-side locks, which is LTTng at its fastest, but misleads the analyser. */
+#ifndef __clang_analyzer__
 #define _LGPL_SOURCE
+#endif
 #define LTTNG_UST_TRACEPOINT_CREATE_PROBES
 #define LTTNG_UST_TRACEPOINT_DEFINE
 #include "tests/bench/lttng_events.h"

@@ -1,0 +1,52 @@
+# What .ci/run checks besides the tests: make -f .ci/checks.mk TARGET
+include Makefile
+
+files = $(wildcard $(shell git ls-files --cached --others --exclude-standard -- $(1)))
+C_SOURCES := $(call files,'*.c' '*.cc')
+C_FILES := $(C_SOURCES) $(call files,'*.h')
+SCRIPTS := $(shell grep -lE '^.!/.*[/ ](ba)?sh$$' $(call files,.))
+PYTHON := $(call files,'*.py')
+
+CROSS_CC := aarch64-linux-gnu-gcc
+LIBRARY_LIMIT := 40960
+LINT_FLAGS = $(BASE_FLAGS) $(PACKAGE_FLAGS) $(TEST_FLAGS) $(WARNINGS)
+
+.PHONY: lint format includes scripts python tidy cross library
+lint: format includes scripts python
+
+format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+includes:
+	python3 .ci/check_includes.py $(C_FILES)
+
+scripts:
+	shellcheck $(SCRIPTS)
+
+python:
+	flake8 $(PYTHON)
+	mypy --strict --no-error-summary --cache-dir $(BUILD)/mypy $(PYTHON)
+
+tidy: $(C_SOURCES:%=tidy/%)
+
+$(C_SOURCES:%=tidy/%): tidy/%: | $(GENERATED)
+	clang-tidy --quiet $* -- -fno-caret-diagnostics \
+		$(if $(filter %.cc,$*),$(subst -std=c11,-std=c++17,$(LINT_FLAGS)),$(LINT_FLAGS))
+
+# There are no aarch64 builds of the daemon's libraries here, but their headers serve for compiling.
+cross: | $(GENERATED)
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS_CC) lib
+	$(CROSS_CC) $(LINT_FLAGS) -idirafter /usr/include -Werror -fsyntax-only \
+		$(filter-out tests/% $(LIB_SOURCES),$(C_SOURCES))
+
+# It is small, needs libc alone, and both kinds define no global name but the API.
+library: lib
+	strip -o $(BUILD)/stripped.so $(BUILD)/lib/libtracedd.so
+	size=$$(stat -c %s $(BUILD)/stripped.so) && \
+		echo "libtracedd.so, stripped: $$size bytes of $(LIBRARY_LIMIT)" && \
+		[ $$size -le $(LIBRARY_LIMIT) ]
+	objdump -p $(BUILD)/stripped.so >$(BUILD)/library.txt
+	! grep NEEDED $(BUILD)/library.txt | grep -vE ' (libc\.so|ld-linux)'
+	nm -Dj --defined-only $(BUILD)/stripped.so >$(BUILD)/library.txt
+	nm -gj --defined-only $(BUILD)/lib/libtracedd.a >>$(BUILD)/library.txt
+	! grep -v '^tracedd_' $(BUILD)/library.txt
