@@ -1,0 +1,72 @@
+#include "proto/json/lanes.h"
+
+enum {
+	LANE_TID_FIRST = 5000000, /* the kernel's stop at 2^22 */
+	LANES_IDLE_MAX = 4096,
+};
+
+static void free_queue(void *queue)
+{
+	g_queue_free_full(queue, g_free);
+}
+
+void lanes_init(struct lanes *lanes)
+{
+	*lanes = (struct lanes){
+		.idle = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_queue),
+	};
+}
+
+void lanes_clear(struct lanes *lanes)
+{
+	g_hash_table_unref(lanes->idle);
+}
+
+static char *lane_key(int32_t pid, const char *name)
+{
+	char digits[DIGITS_MAX + 1];
+
+	*put_int(digits, pid) = '\0';
+	return g_strconcat(digits, " ", name, NULL);
+}
+
+struct lane lanes_take(struct lanes *lanes, GString *out, int32_t pid, const char *name,
+		       uint64_t time)
+{
+	g_autofree char *key = lane_key(pid, name);
+	GQueue *queue = g_hash_table_lookup(lanes->idle, key);
+	const struct lane *oldest = queue ? g_queue_peek_head(queue) : NULL;
+	struct lane lane = { .last_time = time };
+
+	if (oldest && oldest->last_time <= time) {
+		lane.tid = oldest->tid;
+		g_free(g_queue_pop_head(queue));
+		lanes->idle_count--;
+		if (g_queue_is_empty(queue))
+			g_hash_table_remove(lanes->idle, key);
+		return lane;
+	}
+
+	lane.tid = LANE_TID_FIRST + (int32_t)(lanes->made++ % (INT32_MAX - LANE_TID_FIRST));
+	line_append_name(out, "thread_name", pid, lane.tid, name);
+	return lane;
+}
+
+void lanes_give_back(struct lanes *lanes, int32_t pid, const char *name, struct lane lane)
+{
+	g_autofree char *key = lane_key(pid, name);
+	GQueue *queue;
+
+	/* Forgetting idle lanes costs only some more rows. */
+	if (++lanes->idle_count > LANES_IDLE_MAX) {
+		g_hash_table_remove_all(lanes->idle);
+		lanes->idle_count = 1;
+	}
+
+	queue = g_hash_table_lookup(lanes->idle, key);
+	if (!queue) {
+		queue = g_queue_new();
+		g_hash_table_insert(lanes->idle, g_steal_pointer(&key), queue);
+	}
+	g_queue_push_tail(queue, g_memdup2(&lane, sizeof(lane)));
+}
