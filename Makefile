@@ -27,6 +27,9 @@ PROTO_PACKAGES := glib-2.0 libprotobuf-c zlib yajl
 DAEMON_PACKAGES := $(PROTO_PACKAGES) libsystemd liburing
 
 BASE_FLAGS = -std=c11 -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include
+# initial-exec: the other models may call malloc() on a thread's first event.
+# No LTO: objcopy can hide symbols only in machine code, and any compiler can link that.
+LIB_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fno-plt -ftls-model=initial-exec -fno-lto
 PACKAGE_FLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(DAEMON_PACKAGES) 2>/dev/null))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
@@ -62,7 +65,7 @@ remember = @mkdir -p $(@D) && text=$(call quote,$(1)) && \
 	{ [ "$$(cat $@ 2>/dev/null)" = "$$text" ] || printf '%s\n' "$$text" >$@; }
 
 # Expanded now, since a prerequisite inherits the variables of whichever target asks first.
-ALL_FLAGS := $(CC) $(CXX) $(BASE_FLAGS) $(WARNINGS) | $(CPPFLAGS) | $(CFLAGS) | $(LDFLAGS)
+ALL_FLAGS := $(CC) $(CXX) $(BASE_FLAGS) $(WARNINGS) $(LIB_FLAGS) | $(CPPFLAGS) | $(CFLAGS) | $(LDFLAGS)
 
 $(BUILD)/flags: FORCE
 	$(call remember,$(ALL_FLAGS))
@@ -99,10 +102,8 @@ $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
 
 # ---- libtracedd ----
 
-# No LTO: objcopy can hide symbols only in machine code, and any compiler can link that.
 $(BUILD)/pic/%.o: %.c $(BUILD)/flags
-	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) \
-		-fPIC -fvisibility=hidden -ffunction-sections -fno-lto -MMD -MP -c -o $@ $<
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LIB_FLAGS) -MMD -MP -c -o $@ $<
 
 # nodelete: thread destructors and fork handlers must outlive a dlclose().
 # now: no event runs the dynamic linker, which is unsafe in a signal handler.

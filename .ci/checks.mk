@@ -46,7 +46,7 @@ library: lib
 		echo "libtracedd.so, stripped: $$size bytes of $(LIBRARY_LIMIT)" && \
 		[ $$size -le $(LIBRARY_LIMIT) ]
 	objdump -p $(BUILD)/stripped.so >$(BUILD)/library.txt
-	! grep NEEDED $(BUILD)/library.txt | grep -vE ' (libc\.so|ld-linux)'
+	! grep NEEDED $(BUILD)/library.txt | grep -v ' libc\.so'
 	nm -Dj --defined-only $(BUILD)/stripped.so >$(BUILD)/library.txt
 	nm -gj --defined-only $(BUILD)/lib/libtracedd.a >>$(BUILD)/library.txt
 	! grep -v '^tracedd_' $(BUILD)/library.txt
