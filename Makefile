@@ -23,7 +23,7 @@ AR = $(shell $(CC) -print-prog-name=ar)
 endif
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-PROTO_PACKAGES := glib-2.0 libprotobuf-c zlib yajl
+PROTO_PACKAGES := glib-2.0 libprotobuf-c libisal zlib yajl
 DAEMON_PACKAGES := $(PROTO_PACKAGES) libsystemd liburing
 
 BASE_FLAGS = -std=c11 -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include

@@ -1,7 +1,6 @@
 #include "proto/output/format.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#include <isa-l/igzip_lib.h>
 
 #include "proto/json/encoder.h"
 #include "proto/perfetto/encoder.h"
@@ -13,9 +12,14 @@ enum {
 	CHUNK_MAX = 480 * 1000
 };
 
+struct deflater {
+	struct isal_zstream stream;
+	uint8_t memory[ISAL_DEF_LVL1_DEFAULT];
+};
+
 struct format {
 	struct encoder *encoder;
-	z_stream *packets, *file; /* each NULL unless it is compressed */
+	struct deflater *packets, *file; /* each NULL unless it is compressed */
 	GString *chunk, *spare;
 	bool finished;
 };
@@ -26,36 +30,39 @@ static struct encoder *(*const constructors[])(const struct encoder_options *) =
 	[FORMAT_ATRACE] = atrace_encoder_new,
 };
 
-static z_stream *deflater_new(bool gzip)
+/* `wrapper` is IGZIP_GZIP or IGZIP_ZLIB. */
+static struct deflater *deflater_start(struct deflater *deflater, uint16_t wrapper)
 {
-	z_stream *stream = g_new0(z_stream, 1);
+	struct isal_zstream *stream = &deflater->stream;
 
-	if (deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + (gzip ? 16 : 0), 8,
-			 Z_DEFAULT_STRATEGY) != Z_OK)
-		g_error("no memory for compression");
-	return stream;
+	isal_deflate_init(stream);
+	stream->level = 1;
+	stream->level_buf = deflater->memory;
+	stream->level_buf_size = sizeof(deflater->memory);
+	stream->gzip_flag = wrapper;
+	return deflater;
 }
 
-static void deflater_free(z_stream *stream)
+/* Appends all that is needed to get `bytes` back; with `last`, also the end of the stream. */
+static void deflate_to(struct deflater *deflater, const char *bytes, size_t size, bool last,
+		       GString *out)
 {
-	if (stream)
-		deflateEnd(stream);
-	g_free(stream);
-}
+	struct isal_zstream *stream = &deflater->stream;
 
-static void deflate_to(z_stream *stream, const char *bytes, size_t size, int flush, GString *out)
-{
-	stream->next_in = (const Bytef *)bytes;
-	stream->avail_in = (uInt)size;
+	stream->next_in = (uint8_t *)bytes;
+	stream->avail_in = (uint32_t)size;
+	stream->end_of_stream = last;
+	stream->flush = last ? NO_FLUSH : SYNC_FLUSH;
 	do {
 		size_t len = out->len, room = stream->avail_in / 2 + 4096;
 
 		g_string_set_size(out, len + room);
-		stream->next_out = (Bytef *)out->str + len;
-		stream->avail_out = (uInt)room;
-		deflate(stream, flush);
+		stream->next_out = (uint8_t *)out->str + len;
+		stream->avail_out = (uint32_t)room;
+		isal_deflate(stream); /* fails only for settings other than the above */
 		g_string_truncate(out, out->len - stream->avail_out);
-	} while (stream->avail_out == 0);
+	} while (stream->avail_in > 0 ||
+		 stream->internal_state.state != (last ? ZSTATE_END : ZSTATE_NEW_HDR));
 }
 
 struct format *format_new(const struct format_options *options)
@@ -65,8 +72,9 @@ struct format *format_new(const struct format_options *options)
 
 	*format = (struct format){
 		.encoder = constructors[options->kind](&options->encoder),
-		.packets = packets ? deflater_new(false) : NULL,
-		.file = options->gzip ? deflater_new(true) : NULL,
+		.packets = packets ? g_new0(struct deflater, 1) : NULL,
+		.file = options->gzip ? deflater_start(g_new0(struct deflater, 1), IGZIP_GZIP)
+				      : NULL,
 		.chunk = g_string_new(NULL),
 		.spare = g_string_new(NULL),
 	};
@@ -79,8 +87,8 @@ void format_free(struct format *format)
 		return;
 
 	format->encoder->free(format->encoder);
-	deflater_free(format->packets);
-	deflater_free(format->file);
+	g_free(format->packets);
+	g_free(format->file);
 	g_string_free(format->chunk, true);
 	g_string_free(format->spare, true);
 	g_free(format);
@@ -115,8 +123,7 @@ static void compress_packets(struct format *format, const GString *in, GString *
 			g_string_append_len(out, bytes, (gssize)size);
 			continue;
 		}
-		deflateReset(format->packets);
-		deflate_to(format->packets, bytes, size, Z_FINISH,
+		deflate_to(deflater_start(format->packets, IGZIP_ZLIB), bytes, size, true,
 			   g_string_truncate(format->chunk, 0));
 		packet_compressed(out, format->chunk->str, format->chunk->len);
 	}
@@ -136,8 +143,7 @@ GString *format_take(struct format *format, GString *empty)
 		compress_packets(format, pending, piece);
 	}
 	if (format->file && (piece->len > 0 || format->finished))
-		deflate_to(format->file, piece->str, piece->len,
-			   format->finished ? Z_FINISH : Z_SYNC_FLUSH, empty);
+		deflate_to(format->file, piece->str, piece->len, format->finished, empty);
 	g_string_truncate(pending, 0);
 	return empty;
 }

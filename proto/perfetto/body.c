@@ -74,21 +74,19 @@ static void add_text(struct body *body, enum field field, struct text text)
 
 void body_add_names(struct body *body, const struct event *event)
 {
-	const struct snippet *names = sequence_find(body->sequence, event->site, ROLE_EVENT);
-	size_t skipped = 1;
+	const struct snippet *template = sequence_find(body->sequence, event->site, ROLE_EVENT);
+	size_t from = body->sequence->envelope.size + 1u;
 
-	if (!names)
-		names = sequence_intern_site(body->sequence, body->out, event->site);
-	if (!event->name.bytes) {
-		body->at = put_snippet(body->at, names);
-		return;
-	}
+	if (!template)
+		template = sequence_intern_site(body->sequence, body->out, event->site);
 
 	/* A run-time name is never interned, as there may be no end of them. */
-	add_text(body, TRACK_EVENT_NAME, event->name);
-	while (names->bytes[skipped++] & 0x80)
-		continue;
-	body->at = mempcpy(body->at, names->bytes + skipped, names->size - skipped);
+	if (event->name.bytes) {
+		add_text(body, TRACK_EVENT_NAME, event->name);
+		for (from++; template->bytes[from++] & 0x80;)
+			continue; /* past the name's iid */
+	}
+	body->at = mempcpy(body->at, template->bytes + from, template->size - 1u - from);
 }
 
 static void add_key(struct body *body, const struct extra *argument)

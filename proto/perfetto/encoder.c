@@ -149,9 +149,10 @@ static bool write_counter(struct perfetto_encoder *perfetto, struct thread_track
 			  const struct event *event)
 {
 	struct body *body = &perfetto->body;
-	struct extra value;
-	const uint8_t *rest = extra_read(event->thread->process, event->extras, &value);
+	struct extra value, extra;
+	unsigned seen = 0;
 
+	extra_read(event->thread->process, event->extras, &value);
 	if (value.type == EXTRA_DOUBLE && !isfinite(value.real))
 		return false;
 
@@ -159,8 +160,11 @@ static bool write_counter(struct perfetto_encoder *perfetto, struct thread_track
 	add_counter_track(perfetto, thread, event);
 	body->at = put_counter_value(body->at, value);
 	body_add_names(body, event);
+	EXTRAS_FOREACH(&extra, event)
+		if (extra_is_argument(extra.type) && seen++)
+			body_add_extra(body, event, &extra);
 	write_body(perfetto, event->time);
-	return rest == event->extras + event->extras_size;
+	return true;
 }
 
 /* Running totals, so that a file which is cut short has the notice too. */
@@ -201,36 +205,40 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 		sequence_restart(&thread->sequence, out);
 }
 
-/* The common case, with no call: returns false if the event needs more than its snippets. */
+/* The common case, with no call: returns false if the event needs more than a template. */
 static inline bool write_plain(struct perfetto_encoder *perfetto, const struct event *event)
 {
-	static const struct snippet no_names;
 	struct thread_tracks *thread = tracks_find_thread(&perfetto->tracks, event->thread);
-	const struct snippet *names = &no_names;
 	GString *out = perfetto->encoder.out;
-	size_t len = out->len;
-	uint64_t time = event->time, delta;
-	enum event_type type = type_of(event);
+	const struct snippet *template;
+	uint64_t delta;
+	size_t size;
 	uint8_t *packet, *at;
 
-	if (G_UNLIKELY(!thread || event->track || event->kind > EVENT_INSTANT ||
-		       !event_is_plain(event) || time < thread->sequence.clock ||
-		       out->allocated_len - len <= PACKET_ROOM))
+	if (G_UNLIKELY(!thread || event->track || !event_is_plain(event)))
 		return false;
-	if (type != TYPE_END) {
-		names = sequence_find(&thread->sequence, event->site, ROLE_EVENT);
-		if (G_UNLIKELY(!names))
+
+	if (event->kind == EVENT_END) {
+		template = &thread->sequence.end;
+	} else {
+		template = sequence_find(&thread->sequence, event->site, ROLE_EVENT);
+		if (G_UNLIKELY(!template || event->kind > EVENT_INSTANT))
 			return false;
 	}
 
-	delta = time - thread->sequence.clock;
-	thread->sequence.clock = time;
-	packet = (uint8_t *)out->str + len;
-	at = put_snippet(put_delta(packet + 2, delta), &thread->sequence.envelope);
-	store32(at, GUINT32_TO_LE((2u + names->size) | TRACK_EVENT_TYPE << 8 | type << 16));
-	at = put_snippet(at + 3, names);
-	store16(packet, GUINT16_TO_LE(TRACE_PACKET | (at - packet - 2) << 8));
-	out->len = len + (size_t)(at - packet);
+	if (G_UNLIKELY(event->time < thread->sequence.clock ||
+		       out->allocated_len - out->len <= PACKET_ROOM))
+		return false;
+
+	delta = event->time - thread->sequence.clock;
+	thread->sequence.clock = event->time;
+	packet = (uint8_t *)out->str + out->len;
+	at = put_snippet(put_delta(packet + 2, delta), template);
+	*at = type_of(event);
+	size = (size_t)(at + 1 - packet);
+	packet[0] = TRACE_PACKET;
+	packet[1] = (uint8_t)(size - 2);
+	out->len += size;
 	return true;
 }
 

@@ -33,10 +33,21 @@ static uint32_t take_id(GByteArray *in_use)
 	return id;
 }
 
-static void snippet_append(struct snippet *snippet, enum field field, uint64_t value)
+static void snippet_end_at(struct snippet *snippet, const uint8_t *end)
 {
-	snippet->size = (uint8_t)(put_number(snippet->bytes + snippet->size, field, value) -
-				  snippet->bytes);
+	snippet->size = (uint8_t)(end - snippet->bytes);
+}
+
+/* Wraps the fields from `fields` to `end` as sequence_intern_site() describes. */
+static struct snippet make_template(const struct sequence *sequence, const uint8_t *fields,
+				    const uint8_t *end)
+{
+	struct snippet template = sequence->envelope;
+	size_t size = (size_t)(end - fields);
+	uint8_t *at = put_varint(template.bytes + template.size, size + 2);
+
+	snippet_end_at(&template, put_varint(mempcpy(at, fields, size), TRACK_EVENT_TYPE));
+	return template;
 }
 
 static void allocate_table(struct sequence *sequence, size_t size)
@@ -66,14 +77,17 @@ static void start(struct sequence *sequence, GString *out)
 void sequence_init(struct sequence *sequence, struct sequence_pool *pool, GString *out,
 		   uint64_t track, uint64_t cpu_time_track)
 {
+	uint8_t *at;
+
 	*sequence = (struct sequence){
 		.id = take_id(pool->ids_in_use),
 		.track = track,
 		.cpu_time_track = cpu_time_track,
 		.pool = pool,
 	};
-	snippet_append(&sequence->envelope, PACKET_SEQUENCE_ID, sequence->id);
-	sequence->envelope.bytes[sequence->envelope.size++] = PACKET_TRACK_EVENT;
+	at = put_number(sequence->envelope.bytes, PACKET_SEQUENCE_ID, sequence->id);
+	snippet_end_at(&sequence->envelope, put_varint(at, PACKET_TRACK_EVENT));
+	sequence->end = make_template(sequence, at, at);
 	start(sequence, out);
 }
 
@@ -132,7 +146,7 @@ const struct snippet *sequence_add_number(struct sequence *sequence, const void 
 {
 	struct snippet snippet = { 0 };
 
-	snippet_append(&snippet, field, value);
+	snippet_end_at(&snippet, put_number(snippet.bytes, field, value));
 	return add(sequence, subject, role, &snippet);
 }
 
@@ -154,15 +168,15 @@ const struct snippet *sequence_intern_site(struct sequence *sequence, GString *o
 {
 	const struct snippet *category = category_snippet(sequence, out, site->category);
 	uint32_t iid = ++sequence->last_site_iid;
-	struct snippet snippet = { 0 };
+	uint8_t fields[2 * sizeof(struct snippet)], *at;
+	struct snippet template;
 
 	packet_intern_site(out, sequence->id, iid, site);
-	snippet_append(&snippet, TRACK_EVENT_NAME_IID, iid);
-	memcpy(snippet.bytes + snippet.size, category->bytes, category->size);
-	snippet.size += category->size;
+	at = put_snippet(put_number(fields, TRACK_EVENT_NAME_IID, iid), category);
 	if (site->file[0])
-		snippet_append(&snippet, TRACK_EVENT_LOCATION_IID, iid);
-	return add(sequence, site, ROLE_EVENT, &snippet);
+		at = put_number(at, TRACK_EVENT_LOCATION_IID, iid);
+	template = make_template(sequence, fields, at);
+	return add(sequence, site, ROLE_EVENT, &template);
 }
 
 const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,

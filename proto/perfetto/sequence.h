@@ -8,7 +8,7 @@
 
 /* Fields that are encoded once and then copied into each packet. */
 struct snippet {
-	uint8_t bytes[15];
+	uint8_t bytes[23];
 	uint8_t size;
 };
 
@@ -39,10 +39,11 @@ struct sequence_pool {
 };
 
 struct sequence {
-	uint64_t clock;          /* the next timestamp counts from here */
-	struct snippet envelope; /* the sequence's id, and the field number of a track event */
-	struct entry *entries;   /* a hash table with open addressing */
+	uint64_t clock;        /* the next timestamp counts from here */
+	struct entry *entries; /* a hash table with open addressing */
 	size_t mask;
+	struct snippet end;      /* the template of an end */
+	struct snippet envelope; /* the sequence's id, and the field number of a track event */
 
 	size_t used;
 	uint32_t id;
@@ -84,14 +85,18 @@ static inline struct entry *sequence_slot(const struct sequence *sequence, uintp
 static inline const struct snippet *sequence_find(const struct sequence *sequence,
 						  const void *subject, enum role role)
 {
-	const struct entry *entry = sequence_slot(sequence, (uintptr_t)subject + role);
+	uintptr_t key = (uintptr_t)subject + role;
+	const struct entry *entry = sequence_slot(sequence, key);
 
-	return entry->key ? &entry->snippet : NULL;
+	return entry->key == key ? &entry->snippet : NULL;
 }
 
 const struct snippet *sequence_add_number(struct sequence *sequence, const void *subject,
 					  enum role role, enum field field, uint64_t value);
-/* The snippet has the name, then the category and the source location. */
+/*
+ * Makes the site's template, which is all of a plain event's packet after the timestamp but for
+ * its last byte, the type: the envelope, a size, name, category, source location, the type's field.
+ */
 const struct snippet *sequence_intern_site(struct sequence *sequence, GString *out,
 					   const struct site *site);
 const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,

@@ -1,7 +1,7 @@
 #include "proto/perfetto/tracks.h"
 
 #include "proto/event/text.h"
-#include "proto/perfetto/lanes.h"
+#include "proto/perfetto/lane_pool.h"
 
 struct process_tracks {
 	struct process *process;
@@ -106,7 +106,7 @@ static struct process_tracks *add_process(struct tracks *tracks, GString *out,
 		.description = { { make_uuid(tracks, UUID_PROCESS, process->id), 0, time },
 				 g_strdup(process->name) },
 		.async_lanes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-						     (GDestroyNotify)lanes_free),
+						     (GDestroyNotify)lane_pool_free),
 		.fiber_seed = fresh_uuid(tracks),
 	};
 	packet_process(out, state->description.place, process);
@@ -163,7 +163,7 @@ void tracks_drop_thread(struct tracks *tracks, GString *out, const struct thread
 	tracks->threads->pdata[thread->index] = NULL;
 	g_queue_unlink(&state->process->threads, &state->link);
 	sequence_destroy(&state->sequence);
-	lanes_free(state->beside);
+	lane_pool_free(state->beside);
 	g_free(state->description.name);
 	thread_unref(state->thread);
 	g_free(state);
@@ -212,15 +212,15 @@ static uint64_t start_async(struct tracks *tracks, GString *out, struct process_
 			    const struct event *event)
 {
 	const char *name = event->track->name;
-	struct lanes *pool = g_hash_table_lookup(process->async_lanes, name);
+	struct lane_pool *pool = g_hash_table_lookup(process->async_lanes, name);
 	struct lane *lane;
 
 	if (!pool) {
-		pool = lanes_new();
+		pool = lane_pool_new();
 		g_hash_table_insert(process->async_lanes, g_strdup(name), pool);
 	}
 
-	lane = lanes_take(pool, event->time);
+	lane = lane_pool_take(pool, event->time);
 	if (!lane)
 		return add_track(tracks, out, &process->description, name) << 1 | WORD_IS_UUID;
 	if (!lane->uuid)
@@ -279,7 +279,7 @@ void tracks_drop_track(struct tracks *tracks, const struct process *process,
 	if (open && track->kind == TRACK_FIBER)
 		state->fiber_seed = fresh_uuid(tracks);
 	else if (!open && lane)
-		lane_release(lane);
+		lane_pool_release(lane);
 }
 
 uint64_t tracks_uuid_of_complete(struct tracks *tracks, GString *out, struct thread_tracks *thread,
@@ -289,15 +289,15 @@ uint64_t tracks_uuid_of_complete(struct tracks *tracks, GString *out, struct thr
 	struct lane *lane;
 
 	if (!thread->beside)
-		thread->beside = lanes_new();
+		thread->beside = lane_pool_new();
 
-	lane = lanes_take(thread->beside, event->start);
+	lane = lane_pool_take(thread->beside, event->start);
 	if (!lane)
 		return add_track(tracks, out, parent, parent->name);
 	if (!lane->uuid)
 		lane->uuid = add_track(tracks, out, parent, parent->name);
 	lane->last_time = event->time;
-	lane_release(lane);
+	lane_pool_release(lane);
 	return lane->uuid;
 }
 

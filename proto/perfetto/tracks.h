@@ -21,7 +21,7 @@ struct thread_tracks {
 	struct process_tracks *process;
 	GList link; /* among the process's threads */
 	struct description description;
-	struct lanes *beside; /* for COMPLETE events; made when needed */
+	struct lane_pool *beside; /* for COMPLETE events; made when needed */
 };
 
 struct tracks {

@@ -12,14 +12,14 @@ enum {
 };
 
 struct lane {
-	struct lanes *pool;
+	struct lane_pool *pool;
 	uint32_t index;
 	uint64_t uuid;      /* 0 in a new lane, for the caller to set */
 	uint64_t last_time; /* the caller's to keep up; the lane is free from then once released */
 };
 
-struct lanes *lanes_new(void);
-void lanes_free(struct lanes *pool);
+struct lane_pool *lane_pool_new(void);
+void lane_pool_free(struct lane_pool *pool);
 /* The lane belongs to the pool. NULL if none is free and there are LANES_MAX. */
-struct lane *lanes_take(struct lanes *pool, uint64_t start);
-void lane_release(struct lane *lane);
+struct lane *lane_pool_take(struct lane_pool *pool, uint64_t start);
+void lane_pool_release(struct lane *lane);

@@ -1,10 +1,10 @@
-#include "proto/perfetto/lanes.h"
+#include "proto/perfetto/lane_pool.h"
 
 #include <glib.h>
 
 #define NEVER UINT64_MAX
 
-struct lanes {
+struct lane_pool {
 	GPtrArray *lanes;
 	/*
 	 * A binary tree in an array, with its root at 1 and lane i at `capacity` + i. Each node has
@@ -14,7 +14,7 @@ struct lanes {
 	size_t capacity;
 };
 
-static void set_free_from(struct lanes *pool, size_t index, uint64_t time)
+static void set_free_from(struct lane_pool *pool, size_t index, uint64_t time)
 {
 	for (size_t node = pool->capacity + index; node > 0; node /= 2) {
 		pool->free_from[node] = time;
@@ -22,7 +22,7 @@ static void set_free_from(struct lanes *pool, size_t index, uint64_t time)
 	}
 }
 
-static void set_capacity(struct lanes *pool, size_t capacity)
+static void set_capacity(struct lane_pool *pool, size_t capacity)
 {
 	uint64_t *tree = g_new(uint64_t, 2 * capacity);
 
@@ -38,16 +38,16 @@ static void set_capacity(struct lanes *pool, size_t capacity)
 	pool->capacity = capacity;
 }
 
-struct lanes *lanes_new(void)
+struct lane_pool *lane_pool_new(void)
 {
-	struct lanes *pool = g_new0(struct lanes, 1);
+	struct lane_pool *pool = g_new0(struct lane_pool, 1);
 
 	pool->lanes = g_ptr_array_new_with_free_func(g_free);
 	set_capacity(pool, 1);
 	return pool;
 }
 
-void lanes_free(struct lanes *pool)
+void lane_pool_free(struct lane_pool *pool)
 {
 	if (!pool)
 		return;
@@ -57,7 +57,7 @@ void lanes_free(struct lanes *pool)
 	g_free(pool);
 }
 
-static struct lane *add_lane(struct lanes *pool)
+static struct lane *add_lane(struct lane_pool *pool)
 {
 	struct lane *lane;
 
@@ -72,7 +72,7 @@ static struct lane *add_lane(struct lanes *pool)
 	return lane;
 }
 
-struct lane *lanes_take(struct lanes *pool, uint64_t start)
+struct lane *lane_pool_take(struct lane_pool *pool, uint64_t start)
 {
 	size_t node = 1;
 
@@ -85,7 +85,7 @@ struct lane *lanes_take(struct lanes *pool, uint64_t start)
 	return pool->lanes->pdata[node - pool->capacity];
 }
 
-void lane_release(struct lane *lane)
+void lane_pool_release(struct lane *lane)
 {
 	set_free_from(lane->pool, lane->index, lane->last_time);
 }
