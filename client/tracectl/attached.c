@@ -1,0 +1,56 @@
+#include "client/tracectl/attached.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "client/tracectl/signals.h"
+
+char *attached_name(const struct arguments *arguments, const char *kind)
+{
+	return GIVEN(arguments, SESSION) ? g_strdup(arguments->session)
+					 : g_strdup_printf("%s-%d", kind, (int)getpid());
+}
+
+int attached_start(struct attached *attached, const char *folder, char *name,
+		   Control__Options *options)
+{
+	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__START, name);
+	int r = signals_catch();
+
+	request.options = options;
+	request.output = &attached->output.request;
+	request.has_attached = request.attached = true;
+
+	if (r == 0)
+		r = connection_open(&attached->connection, folder, &request, attached->output.fd);
+	if (r == 0)
+		r = connection_wait(&attached->connection, PATIENCE_SHORT, &attached->reply);
+	if (r == 0)
+		r = reply_check(attached->reply);
+	if (r < 0)
+		connection_close(&attached->connection);
+	return r;
+}
+
+int attached_fd(const struct attached *attached)
+{
+	return attached->connection.input ? attached->connection.socket : -1;
+}
+
+int attached_stop(struct attached *attached)
+{
+	int r;
+
+	(void)shutdown(attached->connection.socket, SHUT_WR);
+	g_clear_pointer(&attached->reply, reply_free);
+	r = connection_wait(&attached->connection, PATIENCE_STOPPING, &attached->reply);
+	connection_close(&attached->connection);
+	return r;
+}
+
+void attached_clear(struct attached *attached)
+{
+	connection_close(&attached->connection);
+	g_clear_pointer(&attached->reply, reply_free);
+	output_close(&attached->output);
+}

@@ -1,0 +1,113 @@
+#include "client/tracectl/commands.h"
+
+static const char *start_problem(const struct arguments *arguments)
+{
+	if (arguments->output && GIVEN(arguments, MODE))
+		return "-o streams to a file and --mode keeps events in memory; leave out -o, and "
+		       "write the file with 'tracectl dump -o FILE'";
+	if (!arguments->output && GIVEN(arguments, FORMAT))
+		return "--format needs -o; a session in memory gets its format from 'tracectl "
+		       "dump'";
+	return NULL;
+}
+
+static const char *stop_problem(const struct arguments *arguments)
+{
+	if (!arguments->output && arguments->given & FILE_OPTIONS)
+		return "stop writes no file without -o, so --format and -z need it";
+	return NULL;
+}
+
+static const char *set_problem(const struct arguments *arguments)
+{
+	return GIVEN(arguments, CATEGORIES) ? NULL : "set needs the new categories: -c PATTERNS";
+}
+
+static const char *record_problem(const struct arguments *arguments)
+{
+	if (arguments->operands && GIVEN(arguments, PID))
+		return "-p picks a running process and COMMAND starts a new one; give one of them";
+	if (!arguments->operands && GIVEN(arguments, LOSSY))
+		return "--lossy needs a COMMAND; programs never wait for any other recording";
+	return NULL;
+}
+
+const struct command command_table[] = {
+	{
+		.name = "record",
+		.run = command_record,
+		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(LOSSY) |
+			   OPTION_BIT(SYSTRACE),
+		.operands = "[[--] COMMAND...]",
+		.summary = "record a command, or all programs until Ctrl-C",
+		.description = "With a COMMAND, records it and its descendants on a private "
+			       "daemon, losing\n"
+			       "nothing, and exits with its status. Without, records on the "
+			       "running daemon\n"
+			       "until Ctrl-C. Events stream to the file, or with --mode are "
+			       "written at the\n"
+			       "end. Without -o the file gets a dated name.",
+		.problem = record_problem,
+	},
+	{
+		.name = "start",
+		.run = command_start,
+		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE),
+		.summary = "start a session in the background",
+		.description =
+			"Starts a session and returns once it records. It keeps events in memory\n"
+			"for 'tracectl dump', or with -o streams them to the file.",
+		.problem = start_problem,
+	},
+	{
+		.name = "dump",
+		.run = command_dump,
+		.options = OPTION_BIT(SESSION) | FILE_OPTIONS | FILTER_OPTIONS,
+		.summary = "write what a session holds; recording goes on",
+		.description =
+			"Writes what a session holds in memory, running or stopped, and changes\n"
+			"nothing. Without -o the file gets a dated name.",
+	},
+	{
+		.name = "stop",
+		.run = command_stop,
+		.options = OPTION_BIT(SESSION) | FILE_OPTIONS,
+		.summary = "stop a session",
+		.description =
+			"Stops a session and returns once its file is complete. Events in memory\n"
+			"are kept for 'tracectl dump'; -o writes them at once.",
+		.problem = stop_problem,
+	},
+	{
+		.name = "clear",
+		.run = command_clear,
+		.options = OPTION_BIT(SESSION),
+		.summary = "discard what a session holds",
+		.description = "Empties a session's buffer. A stopped session goes away.",
+	},
+	{
+		.name = "set",
+		.run = command_set,
+		.options = OPTION_BIT(SESSION) | OPTION_BIT(CATEGORIES),
+		.summary = "change the categories of a running session",
+		.description = "Replaces the categories of a running session with those of -c.",
+		.problem = set_problem,
+	},
+	{
+		.name = "status",
+		.run = command_status,
+		.options = OPTION_BIT(SESSION) | OPTION_BIT(JSON),
+		.summary = "list sessions, processes and categories",
+		.description =
+			"Lists sessions with their events kept, overwritten and lost, the traced\n"
+			"processes, and the categories that those have reached.",
+	},
+	{
+		.name = "tail",
+		.run = command_tail,
+		.options = SESSION_OPTIONS | OPTION_BIT(JSON),
+		.summary = "print events as they happen",
+		.description = "Prints events as they happen, one a line, until Ctrl-C.",
+	},
+	{ .name = NULL },
+};

@@ -1,0 +1,13 @@
+/* What a recorded command has left running. tracectl is a subreaper, so all of it is below us. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct descendants {
+	bool any;
+	pid_t traced; /* one of those that use libtracedd, or 0 */
+};
+
+/* Leaves out `daemon`, which is a child too. */
+struct descendants descendants_find(pid_t daemon);

@@ -1,0 +1,6 @@
+#pragma once
+
+#include "client/tracectl/arguments.h"
+
+/* Prints the help of `command`, or with NULL the overview. */
+void help_print(const struct command *command);

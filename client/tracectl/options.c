@@ -1,0 +1,185 @@
+#include "client/tracectl/options.h"
+
+#include <string.h>
+
+#include "client/tracectl/values.h"
+#include "shm/clock.h"
+#include "shm/patterns.h"
+
+const char *mode_name(Control__Options__Mode mode)
+{
+	switch (mode) {
+	case CONTROL__OPTIONS__MODE__RING:
+		return "ring";
+	case CONTROL__OPTIONS__MODE__STARTUP:
+		return "startup";
+	case CONTROL__OPTIONS__MODE__ENDLESS:
+		return "endless";
+	default:
+		return "stream";
+	}
+}
+
+static const char *take_session(struct arguments *arguments, char *value)
+{
+	arguments->session = value;
+	return session_name_problem(value);
+}
+
+static const char *take_output(struct arguments *arguments, char *value)
+{
+	arguments->output = value;
+	if (value[0] == '-' && value[1] != '\0')
+		return "that looks like an option; for a file of that name put ./ in front";
+	return *value ? NULL : "expected a file name, or - for standard output";
+}
+
+static const char *take_format(struct arguments *arguments, char *value)
+{
+	g_autofree char *name = g_ascii_strdown(value, -1);
+
+	arguments->gzip = g_str_has_suffix(name, ".gz");
+	if (arguments->gzip)
+		*strrchr(name, '.') = '\0';
+
+	if (g_str_equal(name, "json"))
+		arguments->format = CONTROL__OUTPUT__FORMAT__CHROME_JSON;
+	else if (!g_str_equal(name, "perfetto") && !g_str_equal(name, "pftrace"))
+		return "expected perfetto, json, perfetto.gz or json.gz";
+	return NULL;
+}
+
+static const char *take_categories(struct arguments *arguments, char *value)
+{
+	g_autofree char *earlier = arguments->filter.categories;
+	const char *problem = patterns_problem(value);
+
+	arguments->filter.categories =
+		earlier ? g_strjoin(",", earlier, value, NULL) : g_strdup(value);
+	return problem ? problem : patterns_problem(arguments->filter.categories);
+}
+
+static const char *take_pid(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_pid = true;
+	return parse_pid(value, &arguments->filter.pid);
+}
+
+static const char *take_process(struct arguments *arguments, char *value)
+{
+	arguments->filter.process_glob = value;
+	if (*value == '\0' || strlen(value) > PATTERNS_MAX)
+		return "expected a process name, in which * and ? are wildcards";
+	return NULL;
+}
+
+static const char *take_min_duration(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_min_duration_ns = true;
+	return parse_duration(value, &arguments->filter.min_duration_ns);
+}
+
+static const char *take_mode(struct arguments *arguments, char *value)
+{
+	for (arguments->mode = CONTROL__OPTIONS__MODE__RING;
+	     arguments->mode <= CONTROL__OPTIONS__MODE__ENDLESS; arguments->mode++)
+		if (g_ascii_strcasecmp(value, mode_name(arguments->mode)) == 0)
+			return NULL;
+	return "expected ring, startup or endless";
+}
+
+static const char *take_buffer(struct arguments *arguments, char *value)
+{
+	return parse_buffer_size(value, &arguments->buffer_size);
+}
+
+static const char *parse_nonzero_duration(const char *text, uint64_t *ret_ns)
+{
+	const char *problem = parse_duration(text, ret_ns);
+
+	return problem || *ret_ns > 0 ? problem
+				      : "no event fits into that; leave it out for no limit";
+}
+
+static const char *take_duration(struct arguments *arguments, char *value)
+{
+	return parse_nonzero_duration(value, &arguments->duration_ns);
+}
+
+static const char *take_last(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_last_ns = true;
+	return parse_nonzero_duration(value, &arguments->filter.last_ns);
+}
+
+static const char *parse_local_time(const char *text, uint64_t *ret_ns)
+{
+	/* Loading the time zone comes first, or it would separate the two readings. */
+	g_autoptr(GTimeZone) zone = g_time_zone_new_local();
+	g_autoptr(GDateTime) wall = g_date_time_new_now(zone);
+
+	return parse_time(text, &(struct now){ wall, clock_now() }, ret_ns);
+}
+
+static const char *take_since(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_since_ns = true;
+	return parse_local_time(value, &arguments->filter.since_ns);
+}
+
+static const char *take_until(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_until_ns = true;
+	return parse_local_time(value, &arguments->filter.until_ns);
+}
+
+static const char *take_context(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_context = true;
+	return parse_id(value, &arguments->filter.context);
+}
+
+static const char *take_context_group(struct arguments *arguments, char *value)
+{
+	arguments->filter.has_context_group = true;
+	return parse_id(value, &arguments->filter.context_group);
+}
+
+const struct option_info option_table[OPTION_COUNT] = {
+	[OPTION_SESSION] = { 's', "session", "NAME", "which of your sessions", take_session },
+	[OPTION_OUTPUT] = { 'o', "output", "FILE", "- is stdout; .json is Chrome JSON, .gz gzips",
+			    take_output },
+	[OPTION_FORMAT] = { 0, "format", "FORMAT", "perfetto, json, perfetto.gz or json.gz",
+			    take_format },
+	[OPTION_COMPRESS] = { 'z', "compress", NULL, "compressed packets, which Perfetto opens",
+			      NULL },
+	[OPTION_JSON] = { 0, "json", NULL, "print JSON, for programs", NULL },
+	[OPTION_CATEGORIES] = { 'c', "categories", "PATTERNS",
+				"only these, as in 'db*,net,-db.pool'", take_categories },
+	[OPTION_PID] = { 'p', "pid", "PID", "only that process and its descendants", take_pid },
+	[OPTION_PROCESS] = { 0, "process", "GLOB", "only processes with such a name",
+			     take_process },
+	[OPTION_MIN_DURATION] = { 0, "min-duration", "DURATION",
+				  "leave out shorter spans, as in 50us", take_min_duration },
+	[OPTION_MODE] = { 0, "mode", "MODE", "keep newest (ring), first (startup), all (endless)",
+			  take_mode },
+	[OPTION_BUFFER] = { 'b', "buffer-size", "SIZE", "memory for events (default 64M)",
+			    take_buffer },
+	[OPTION_DURATION] = { 't', "duration", "DURATION", "stop by itself after that, as in 30s",
+			      take_duration },
+	[OPTION_CPU_TIME] = { 0, "cpu-time", NULL, "record each span's thread CPU time", NULL },
+	[OPTION_LOSSY] = { 0, "lossy", NULL, "drop events rather than make COMMAND wait", NULL },
+	[OPTION_SYSTRACE] = { 0, "systrace", NULL, "also write to the kernel's trace_marker",
+			      NULL },
+	[OPTION_LAST] = { 0, "last", "DURATION", "only the end of the recording, as in 5s",
+			  take_last },
+	[OPTION_SINCE] = { 0, "since", "TIME", "from 14:03:07.5, ISO 8601 or a trace timestamp",
+			   take_since },
+	[OPTION_UNTIL] = { 0, "until", "TIME", "up to such a time", take_until },
+	[OPTION_CONTEXT] = { 0, "context", "ID", "only events labelled with that context",
+			     take_context },
+	[OPTION_CONTEXT_GROUP] = { 0, "context-group", "ID",
+				   "only events of that group of contexts", take_context_group },
+	[OPTION_HELP] = { 'h', "help", NULL, "show this help", NULL },
+	[OPTION_VERSION] = { 'V', "version", NULL, "show the version", NULL },
+};

@@ -1,0 +1,109 @@
+#include "client/tracectl/recording.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "client/tracectl/message.h"
+#include "client/tracectl/signals.h"
+#include "client/tracectl/summary.h"
+
+int recording_open(struct recording *recording, const struct arguments *arguments)
+{
+	int r = 0;
+
+	*recording = (struct recording){ arguments, ATTACHED_IDLE, ATTACHED_IDLE, false };
+	if (GIVEN(arguments, SYSTRACE))
+		r = output_open_trace_marker(&recording->systrace.output);
+	return r < 0 ? r : output_open(&recording->file.output, arguments);
+}
+
+int recording_start(struct recording *recording, const char *folder, bool lossless)
+{
+	const struct arguments *arguments = recording->arguments;
+	Control__Options options = arguments_session_options(arguments, !GIVEN(arguments, MODE));
+	g_autofree char *name = attached_name(arguments, "record");
+	g_autofree char *systrace_name = g_strdup_printf("systrace-%d", (int)getpid());
+	int r;
+
+	options.has_lossless = options.lossless = lossless;
+	r = attached_start(&recording->file, folder, name, &options);
+	if (r < 0 || !GIVEN(arguments, SYSTRACE))
+		return r;
+
+	options.mode = CONTROL__OPTIONS__MODE__STREAM;
+	options.has_compress_packets = false;
+	return attached_start(&recording->systrace, folder, systrace_name, &options);
+}
+
+bool recording_is_running(const struct recording *recording)
+{
+	return attached_fd(&recording->file) >= 0;
+}
+
+static void finish_systrace(struct recording *recording)
+{
+	struct attached *systrace = &recording->systrace;
+	const char *failure;
+
+	if (attached_fd(systrace) < 0)
+		return;
+	if (attached_stop(systrace) < 0) {
+		recording->failed = true;
+		return;
+	}
+
+	failure = summary_failure(systrace->reply);
+	if (failure) {
+		say("%s; --systrace needs tracing_on beside that file to be 1", failure);
+		recording->failed = true;
+	} else if (systrace->reply->written && systrace->reply->written->lost > 0) {
+		say("%s missed events: %" PRIu64 "; choose fewer with -c", systrace->output.name,
+		    systrace->reply->written->lost);
+	}
+}
+
+void recording_finish(struct recording *recording)
+{
+	struct attached *file = &recording->file;
+
+	if (!recording_is_running(recording))
+		return;
+
+	if (attached_stop(file) < 0) {
+		/* Whatever kept the daemon from answering would do so again. */
+		attached_clear(&recording->systrace);
+		output_keep_partial(&file->output);
+		recording->failed = true;
+		return;
+	}
+	finish_systrace(recording);
+	if (summary_conclude(recording->arguments, file->reply, &file->output) < 0)
+		recording->failed = true;
+	/* A reader of the trace need not wait for a command that goes on. */
+	output_close(&file->output);
+}
+
+struct signalfd_siginfo recording_wait(struct recording *recording, int timeout_ms)
+{
+	struct pollfd watched[] = {
+		{ .fd = attached_fd(&recording->file), .events = POLLIN },
+		{ .fd = attached_fd(&recording->systrace), .events = POLLIN },
+		{ .fd = signals_fd(), .events = POLLIN },
+	};
+	struct signalfd_siginfo signal;
+
+	(void)poll(watched, G_N_ELEMENTS(watched), timeout_ms);
+	signal = signals_take();
+	if (watched[0].revents)
+		recording_finish(recording);
+	else if (watched[1].revents)
+		finish_systrace(recording);
+	return signal;
+}
+
+void recording_clear(struct recording *recording)
+{
+	attached_clear(&recording->systrace);
+	attached_clear(&recording->file);
+}

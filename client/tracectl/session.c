@@ -1,0 +1,142 @@
+/* The commands that send one request about a session in the background. */
+#include <stdlib.h>
+
+#include "client/tracectl/commands.h"
+#include "client/tracectl/connection.h"
+#include "client/tracectl/message.h"
+#include "client/tracectl/options.h"
+#include "client/tracectl/output.h"
+#include "client/tracectl/summary.h"
+
+static int exit_status(int r)
+{
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int ask(const Control__Request *request, int fd, Control__Reply **ret)
+{
+	int r = connection_ask(request, fd, PATIENCE_SHORT, ret);
+
+	return r < 0 ? r : reply_check(*ret);
+}
+
+static void say_started(const struct arguments *arguments, const Control__Reply *reply,
+			const struct output *output)
+{
+	struct phrase option = phrase_session_option(arguments->session);
+	const Control__Session *session = reply_session(reply);
+	g_autofree char *destination = NULL;
+	g_autofree char *next_step = NULL;
+
+	if (arguments->output) {
+		destination = g_strconcat("to ", output->name, NULL);
+		next_step = g_strdup_printf("'tracectl stop%s' completes it", option.text);
+	} else {
+		uint64_t size = session ? session->options->buffer_size : 0;
+
+		destination = g_strdup_printf("in memory (%s%s%s)", mode_name(arguments->mode),
+					      size ? ", " : "", size ? phrase_size(size).text : "");
+		next_step = g_strdup_printf("'tracectl dump%s' writes a trace", option.text);
+	}
+	summary_started(reply, destination, next_step);
+}
+
+int command_start(const struct arguments *arguments)
+{
+	Control__Request request =
+		request_new(CONTROL__REQUEST__COMMAND__START, arguments->session);
+	Control__Options options = arguments_session_options(arguments, arguments->output != NULL);
+	g_autoptr(Control__Reply) reply = NULL;
+	struct output output = OUTPUT_CLOSED;
+	int r = 0;
+
+	request.options = &options;
+	if (arguments->output) {
+		request.output = &output.request;
+		r = output_open(&output, arguments);
+	}
+	if (r == 0)
+		r = ask(&request, output.fd, &reply);
+	if (r == 0)
+		r = output_commit(&output);
+	if (r == 0)
+		say_started(arguments, reply, &output);
+
+	output_close(&output);
+	return exit_status(r);
+}
+
+static int write_buffer(const struct arguments *arguments, Control__Request request)
+{
+	g_autoptr(Control__Reply) reply = NULL;
+	struct output output = OUTPUT_CLOSED;
+	int r = output_open(&output, arguments);
+
+	request.output = &output.request;
+	if (r == 0)
+		r = connection_ask(&request, output.fd, PATIENCE_LONG, &reply);
+	if (r == 0)
+		r = summary_conclude(arguments, reply, &output);
+
+	output_close(&output);
+	return exit_status(r);
+}
+
+int command_dump(const struct arguments *arguments)
+{
+	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__DUMP, arguments->session);
+	Control__Filter filter = arguments->filter;
+
+	request.filter = &filter;
+	return write_buffer(arguments, request);
+}
+
+int command_stop(const struct arguments *arguments)
+{
+	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__STOP, arguments->session);
+	g_autoptr(Control__Reply) reply = NULL;
+	const Control__Session *session;
+
+	if (arguments->output)
+		return write_buffer(arguments, request);
+	if (connection_ask(&request, -1, PATIENCE_LONG, &reply) < 0)
+		return EXIT_FAILURE;
+
+	session = reply_session(reply);
+	if (!session || reply->written || summary_failure(reply))
+		return exit_status(summary_conclude(arguments, reply, NULL));
+
+	summary_held(arguments, session);
+	return EXIT_SUCCESS;
+}
+
+int command_clear(const struct arguments *arguments)
+{
+	Control__Request request =
+		request_new(CONTROL__REQUEST__COMMAND__CLEAR, arguments->session);
+	g_autoptr(Control__Reply) reply = NULL;
+	const Control__Session *session;
+
+	if (ask(&request, -1, &reply) < 0)
+		return EXIT_FAILURE;
+
+	session = reply_session(reply);
+	if (session && session->state == CONTROL__SESSION__STATE__RUNNING)
+		say("session %s is cleared and goes on recording", arguments->session);
+	else
+		say("session %s is cleared and, being stopped, is gone", arguments->session);
+	return EXIT_SUCCESS;
+}
+
+int command_set(const struct arguments *arguments)
+{
+	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__SET, arguments->session);
+	g_autoptr(Control__Reply) reply = NULL;
+
+	request.categories = arguments->filter.categories;
+	if (ask(&request, -1, &reply) < 0)
+		return EXIT_FAILURE;
+
+	say("session %s now records the categories '%s'", arguments->session, request.categories);
+	return EXIT_SUCCESS;
+}

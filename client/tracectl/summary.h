@@ -1,0 +1,21 @@
+/* The closing words of a command: what was recorded, what was written, and why it may be empty. */
+#pragma once
+
+#include "client/tracectl/arguments.h"
+#include "client/tracectl/output.h"
+
+/* Says what a session that has just started sees, and then `next_step`. */
+void summary_started(const Control__Reply *reply, const char *destination, const char *next_step);
+/* Says that a session in memory has stopped, what it holds and how to get that. */
+void summary_held(const struct arguments *arguments, const Control__Session *session);
+/* Says why the session stopped, if nobody asked it to. */
+void summary_stopped_by_itself(const Control__Session *session);
+
+/* Why the daemon refused or could not complete the output, or NULL. */
+const char *summary_failure(const Control__Reply *reply);
+/*
+ * Commits, keeps or leaves `output` to be removed, as the daemon's last reply calls for, and says
+ * what was written. `output` is NULL if an earlier tracectl opened it.
+ */
+int summary_conclude(const struct arguments *arguments, const Control__Reply *reply,
+		     struct output *output);
