@@ -8,14 +8,15 @@
 #include "proto/json/encoder.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "proto/json/flows.h"
 #include "proto/json/sources.h"
 #include "proto/json/write.h"
 #include "proto/text/line_encoder.h"
+#include "shm/clock.h"
 
 enum {
-	MILLISECOND = 1000000,
 	HELD_MAX =
 		4096, /* bytes per track; past that it takes a lane, which suits whatever follows */
 };
@@ -31,7 +32,7 @@ struct json_track {
 	unsigned depth;
 	uint64_t last_instant;
 	struct lane lane;
-	char *lane_name;
+	struct lane_kind lane_kind; /* owns the name */
 	GString *held; /* the outermost open span and all in it, while there is no lane */
 	GList link;
 };
@@ -58,8 +59,8 @@ static const char async_phases[] = {
 
 static inline char *put_time(struct chrome_encoder *chrome, char *at, uint64_t time)
 {
-	uint64_t millisecond = time / MILLISECOND;
-	uint32_t rest = (uint32_t)(time % MILLISECOND);
+	uint64_t millisecond = time / NS_PER_MS;
+	uint32_t rest = (uint32_t)(time % NS_PER_MS);
 	char *digits = chrome->millisecond_digits;
 
 	if (G_UNLIKELY(millisecond == 0))
@@ -85,12 +86,16 @@ static inline char *put_thread_head(struct chrome_encoder *chrome, const struct 
 	return at + thread->row_size;
 }
 
+static void start_thread_line(struct chrome_encoder *chrome, const struct json_thread *thread,
+			      char phase, const struct event *event)
+{
+	string_commit(chrome->encoder.out, put_thread_head(chrome, thread, phase, event->time, 0));
+}
+
 /* Where an event that has no row of its own was emitted. */
 static struct place event_place(const struct event *event)
 {
-	int32_t pid = event->thread->process->pid, tid = event->thread->tid;
-
-	return (struct place){ event->time, pid, tid ? tid : pid };
+	return (struct place){ event->time, event->thread->process->pid, row_tid(event->thread) };
 }
 
 static void append_label(GString *out, const struct site_text *site, const struct event *event)
@@ -98,6 +103,15 @@ static void append_label(GString *out, const struct site_text *site, const struc
 	append_bytes(out, site->bytes, event->name.bytes ? site->name_at : site->name_end);
 	if (event->name.bytes)
 		json_append_text(out, event->name);
+}
+
+/* Ends a member that began at `start` and is an object, unless that is empty. */
+static void close_or_drop(GString *out, size_t start)
+{
+	if (out->str[out->len - 1] == '{')
+		string_commit(out, out->str + start);
+	else
+		json_close(out, '}');
 }
 
 static void append_args(GString *out, const struct site_text *site, const struct event *event)
@@ -110,11 +124,7 @@ static void append_args(GString *out, const struct site_text *site, const struct
 	if (event->kind != EVENT_END)
 		append_bytes(out, site->bytes + site->source_at,
 			     site->source_end - site->source_at);
-
-	if (out->str[out->len - 1] == '{')
-		g_string_truncate(out, start);
-	else
-		json_close(out, '}');
+	close_or_drop(out, start);
 }
 
 /* Finishes a line. An end on a row needs no label, and is cheaper without. */
@@ -157,7 +167,7 @@ static void write_on_row(struct chrome_encoder *chrome, struct json_thread *thre
 	}
 
 	if (place.tid == event->thread->tid) {
-		string_commit(out, put_thread_head(chrome, thread, phase, place.time, 0));
+		start_thread_line(chrome, thread, phase, event);
 		if (chrome->cpu_time)
 			append_cpu_time(out, event);
 	} else {
@@ -191,28 +201,13 @@ static void start_async_line(GString *out, enum event_kind kind, struct place pl
 	APPEND_LITERAL(out, "}");
 }
 
-static void write_counter(struct chrome_encoder *chrome, struct json_thread *thread,
-			  const struct event *event)
-{
-	GString *out = chrome->encoder.out;
-	struct extra value;
-
-	extra_read(event->thread->process, event->extras, &value);
-	line_start(out, 'C', event_place(event));
-	append_label(out, sources_site(&chrome->sources, thread, event->site), event);
-	/* Readers add the key to the name. */
-	APPEND_LITERAL(out, ",\"args\":{\"\":");
-	json_append_argument_value(out, &value, JSON_FOR_PERFETTO);
-	APPEND_LITERAL(out, "}");
-	line_end(out);
-}
-
 static void write_complete(struct chrome_encoder *chrome, struct json_thread *thread,
 			   const struct event *event)
 {
 	const struct site_text *site = sources_site(&chrome->sources, thread, event->site);
 	GString *out = chrome->encoder.out;
 	struct place end = event_place(event), begin = { event->start, end.pid, end.tid };
+	struct lane_kind kind = { .pid = end.pid, .name = event->site->name };
 	struct lane lane;
 
 	if (!event_has_flows(event)) {
@@ -224,7 +219,7 @@ static void write_complete(struct chrome_encoder *chrome, struct json_thread *th
 		return;
 	}
 
-	lane = lanes_take(&chrome->lanes, out, begin.pid, event->site->name, begin.time);
+	lane = lanes_take(&chrome->lanes, out, kind, begin.time);
 	begin.tid = end.tid = lane.tid;
 	line_start(out, 'B', begin);
 	append_rest(out, site, event, true);
@@ -232,7 +227,7 @@ static void write_complete(struct chrome_encoder *chrome, struct json_thread *th
 	line_start(out, 'E', end);
 	line_end(out);
 	lane.last_time = end.time;
-	lanes_give_back(&chrome->lanes, begin.pid, event->site->name, lane);
+	lanes_give_back(&chrome->lanes, kind, lane);
 }
 
 /* An event of the process as a whole. */
@@ -240,18 +235,59 @@ static void write_on_process(struct chrome_encoder *chrome, struct json_thread *
 			     const struct event *event)
 {
 	const struct process *process = event->thread->process;
+	struct lane_kind kind = { .pid = process->pid, .name = process->name };
 	GString *out = chrome->encoder.out;
 
 	if (!thread->lane.tid && event->kind == EVENT_INSTANT && !event_has_flows(event)) {
-		line_start(out, 'i', event_place(event));
+		start_thread_line(chrome, thread, 'i', event);
 		APPEND_LITERAL(out, ",\"s\":\"p\"");
 		append_rest(out, sources_site(&chrome->sources, thread, event->site), event, true);
 		return;
 	}
 
 	if (!thread->lane.tid)
-		thread->lane = lanes_take(&chrome->lanes, out, process->pid, process->name, 0);
+		thread->lane = lanes_take(&chrome->lanes, out, kind, 0);
 	write_on_lane(chrome, thread, event, &thread->lane, &thread->last_instant);
+}
+
+static void write_on_thread(struct chrome_encoder *chrome, struct json_thread *thread,
+			    const struct event *event)
+{
+	if (event->thread->tid)
+		write_on_row(chrome, thread, event, event_place(event), &thread->last_instant);
+	else
+		write_on_process(chrome, thread, event);
+}
+
+static void write_counter(struct chrome_encoder *chrome, struct json_thread *thread,
+			  const struct event *event)
+{
+	GString *out = chrome->encoder.out;
+	struct extra value;
+	size_t start;
+
+	extra_read(event->thread->process, event->extras, &value);
+	/* A graph cannot show it. */
+	if (value.type == EXTRA_DOUBLE && !isfinite(value.real)) {
+		struct event instant = *event;
+
+		instant.kind = EVENT_INSTANT;
+		write_on_thread(chrome, thread, &instant);
+		return;
+	}
+
+	start_thread_line(chrome, thread, 'C', event);
+	append_label(out, sources_site(&chrome->sources, thread, event->site), event);
+	/* Readers make a graph of each member of "args", and add its key to the name. */
+	APPEND_LITERAL(out, ",\"args\":{\"\":");
+	json_append_argument_value(out, &value, JSON_FOR_PERFETTO);
+	APPEND_LITERAL(out, "}");
+
+	start = out->len;
+	APPEND_LITERAL(out, ",\"other_args\":{");
+	json_append_arguments(out, event, JSON_FOR_PERFETTO);
+	close_or_drop(out, start);
+	line_end(out);
 }
 
 static void hold(struct chrome_encoder *chrome, struct json_thread *thread,
@@ -307,9 +343,13 @@ static void move_to_lane(struct chrome_encoder *chrome, struct json_track *track
 
 	if (track->held)
 		memcpy(&first, track->held->str, sizeof(first));
-	track->lane_name = g_strdup(event->track->name);
-	track->lane = lanes_take(&chrome->lanes, chrome->encoder.out, first.place.pid,
-				 track->lane_name, first.place.time);
+	track->lane_kind = (struct lane_kind){
+		.pid = first.place.pid,
+		.name = g_strdup(event->track->name),
+		.fiber = event->track->kind == TRACK_FIBER ? event->track->id : 0,
+	};
+	track->lane =
+		lanes_take(&chrome->lanes, chrome->encoder.out, track->lane_kind, first.place.time);
 	release(chrome, track);
 }
 
@@ -357,10 +397,8 @@ static G_GNUC_NO_INLINE void write_any(struct chrome_encoder *chrome, struct jso
 		write_complete(chrome, thread, event);
 	else if (event->track)
 		write_on_track(chrome, thread, event);
-	else if (!event->thread->tid)
-		write_on_process(chrome, thread, event);
 	else
-		write_on_row(chrome, thread, event, event_place(event), &thread->last_instant);
+		write_on_thread(chrome, thread, event);
 }
 
 static void on_event(struct sink *sink, const struct event *event)
@@ -372,8 +410,8 @@ static void on_event(struct sink *sink, const struct event *event)
 
 	/* Often enough for a file that is cut short. A whole one gets the last names in any case.
 	 */
-	if (G_UNLIKELY(thread->millisecond != event->time / MILLISECOND)) {
-		thread->millisecond = event->time / MILLISECOND;
+	if (G_UNLIKELY(thread->millisecond != event->time / NS_PER_MS)) {
+		thread->millisecond = event->time / NS_PER_MS;
 		sources_append_names(thread, chrome->encoder.out);
 	}
 
@@ -403,7 +441,7 @@ static void drop_track(struct chrome_encoder *chrome, struct json_track *track)
 	g_queue_unlink(&chrome->tracks, &track->link);
 	if (track->held)
 		g_string_free(track->held, true);
-	g_free(track->lane_name);
+	g_free((char *)track->lane_kind.name);
 	g_free(track);
 }
 
@@ -412,12 +450,13 @@ static void on_track_gone(struct sink *sink, struct process *process, struct tra
 	struct chrome_encoder *chrome = (struct chrome_encoder *)sink;
 	struct json_track *track = track_state(gone);
 
+	(void)process;
 	if (!track)
 		return;
 
 	release(chrome, track);
 	if (track->lane.tid && !open)
-		lanes_give_back(&chrome->lanes, process->pid, track->lane_name, track->lane);
+		lanes_give_back(&chrome->lanes, track->lane_kind, track->lane);
 	drop_track(chrome, track);
 	gone->sink_word = 0;
 }

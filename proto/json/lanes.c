@@ -22,18 +22,18 @@ void lanes_clear(struct lanes *lanes)
 	g_hash_table_unref(lanes->idle);
 }
 
-static char *lane_key(int32_t pid, const char *name)
+static char *lane_key(struct lane_kind kind)
 {
-	char digits[DIGITS_MAX + 1];
+	char numbers[2 * (DIGITS_MAX + 1) + 1];
+	char *at = PUT_LITERAL(put_int(numbers, kind.pid), " ");
 
-	*put_int(digits, pid) = '\0';
-	return g_strconcat(digits, " ", name, NULL);
+	*PUT_LITERAL(put_hex(at, kind.fiber), " ") = '\0';
+	return g_strconcat(numbers, kind.name, NULL);
 }
 
-struct lane lanes_take(struct lanes *lanes, GString *out, int32_t pid, const char *name,
-		       uint64_t time)
+struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind, uint64_t time)
 {
-	g_autofree char *key = lane_key(pid, name);
+	g_autofree char *key = lane_key(kind);
 	GQueue *queue = g_hash_table_lookup(lanes->idle, key);
 	const struct lane *oldest = queue ? g_queue_peek_head(queue) : NULL;
 	struct lane lane = { .last_time = time };
@@ -48,13 +48,13 @@ struct lane lanes_take(struct lanes *lanes, GString *out, int32_t pid, const cha
 	}
 
 	lane.tid = LANE_TID_FIRST + (int32_t)(lanes->made++ % (INT32_MAX - LANE_TID_FIRST));
-	line_append_name(out, "thread_name", pid, lane.tid, name);
+	line_append_name(out, "thread_name", kind.pid, lane.tid, kind.name);
 	return lane;
 }
 
-void lanes_give_back(struct lanes *lanes, int32_t pid, const char *name, struct lane lane)
+void lanes_give_back(struct lanes *lanes, struct lane_kind kind, struct lane lane)
 {
-	g_autofree char *key = lane_key(pid, name);
+	g_autofree char *key = lane_key(kind);
 	GQueue *queue;
 
 	/* Forgetting idle lanes costs only some more rows. */

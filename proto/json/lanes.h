@@ -11,8 +11,15 @@ struct lane {
 	uint64_t last_time;
 };
 
+/* Lanes are reused within their kind. */
+struct lane_kind {
+	int32_t pid;
+	const char *name;
+	uint64_t fiber; /* 0 for none */
+};
+
 struct lanes {
-	GHashTable *idle; /* "pid name" to a GQueue of struct lane, longest idle first */
+	GHashTable *idle; /* a kind, as text, to a GQueue of struct lane, longest idle first */
 	unsigned idle_count;
 	uint32_t made;
 };
@@ -20,7 +27,6 @@ struct lanes {
 void lanes_init(struct lanes *lanes);
 void lanes_clear(struct lanes *lanes);
 /* A lane that is empty from `time` on. If it is new, its name goes to `out`. */
-struct lane lanes_take(struct lanes *lanes, GString *out, int32_t pid, const char *name,
-		       uint64_t time);
+struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind, uint64_t time);
 /* Offers a lane with no open span for reuse. */
-void lanes_give_back(struct lanes *lanes, int32_t pid, const char *name, struct lane lane);
+void lanes_give_back(struct lanes *lanes, struct lane_kind kind, struct lane lane);

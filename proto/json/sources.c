@@ -30,8 +30,8 @@ struct json_thread *sources_add_thread(struct sources *sources, struct thread *t
 		.process = find_process(sources, thread->process),
 		.link.data = state,
 	};
-	state->row_size =
-		(size_t)(line_put_row(state->row, thread->process->pid, thread->tid) - state->row);
+	state->row_size = (size_t)(line_put_row(state->row, thread->process->pid, row_tid(thread)) -
+				   state->row);
 	g_queue_push_tail_link(&state->process->threads, &state->link);
 	*table_entry(sources->threads, thread->index) = state;
 	return state;

@@ -53,6 +53,12 @@ void sources_append_all_names(struct sources *sources, GString *out);
 void sources_thread_gone(struct sources *sources, struct thread *thread, GString *out);
 void sources_process_gone(struct sources *sources, struct process *process, GString *out);
 
+/* Readers take tid 0 for the kernel's idle thread. */
+static inline int32_t row_tid(const struct thread *thread)
+{
+	return thread->tid ? thread->tid : thread->process->pid;
+}
+
 static inline struct json_thread *sources_thread(struct sources *sources, struct thread *thread)
 {
 	struct json_thread *known = *table_entry(sources->threads, thread->index);

@@ -6,12 +6,12 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <time.h>
 
 #include "proto/json/write.h"
 #include "proto/text/append.h"
 #include "proto/text/line_encoder.h"
 #include "proto/text/terminal.h"
+#include "shm/clock.h"
 
 /* Two of these and the numbers stay within the 1 KiB that every kernel takes whole. */
 enum {
@@ -196,7 +196,7 @@ struct encoder *atrace_encoder_new(const struct encoder_options *options)
 {
 	struct atrace_encoder *atrace = g_new0(struct atrace_encoder, 1);
 	struct encoder *encoder = &atrace->encoder;
-	uint64_t microseconds = clock_nanoseconds(CLOCK_BOOTTIME) / 1000;
+	uint64_t microseconds = clock_now() / NS_PER_US;
 
 	(void)options;
 	line_encoder_init(encoder, on_event);

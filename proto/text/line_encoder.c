@@ -1,7 +1,5 @@
 #include "proto/text/line_encoder.h"
 
-#include <time.h>
-
 static void finish(struct encoder *encoder, const struct totals *totals)
 {
 	(void)encoder;
@@ -53,12 +51,4 @@ void append_duration(GString *out, uint64_t nanoseconds)
 	for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
 		value /= 1000;
 	g_string_append_printf(out, value < 999.5 ? "%.3g %s" : "%.0f %s", value, units[unit]);
-}
-
-uint64_t clock_nanoseconds(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }

@@ -12,4 +12,3 @@ void line_encoder_free(struct encoder *encoder);
 const char *event_kind_name(const struct event *event);
 /* Such as "12 ns" or "1.25 ms". */
 void append_duration(GString *out, uint64_t nanoseconds);
-uint64_t clock_nanoseconds(clockid_t clock);

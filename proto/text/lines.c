@@ -2,16 +2,15 @@
 #include "proto/text/encoders.h"
 
 #include <inttypes.h>
-#include <time.h>
 
 #include "proto/json/write.h"
 #include "proto/text/append.h"
 #include "proto/text/digits.h"
 #include "proto/text/line_encoder.h"
 #include "proto/text/terminal.h"
+#include "shm/clock.h"
 
 enum {
-	SECOND = 1000000000,
 	COLUMN_MAX = 32, /* a longer entry pushes only its own line out */
 	KIND_WIDTH = sizeof("complete") - 1,
 };
@@ -33,20 +32,19 @@ static void append_wall_time(struct lines_encoder *lines, uint64_t time)
 	char *at;
 
 	/* The wall clock can be set while we run. */
-	if (time / SECOND != lines->offset_second) {
-		lines->offset_second = time / SECOND;
-		lines->wall_offset =
-			clock_nanoseconds(CLOCK_REALTIME) - clock_nanoseconds(CLOCK_BOOTTIME);
+	if (time / NS_PER_S != lines->offset_second) {
+		lines->offset_second = time / NS_PER_S;
+		lines->wall_offset = clock_ns(CLOCK_REALTIME) - clock_now();
 	}
 	time += lines->wall_offset;
 
-	if ((time_t)(time / SECOND) != lines->second) {
-		lines->second = (time_t)(time / SECOND);
+	if ((time_t)(time / NS_PER_S) != lines->second) {
+		lines->second = (time_t)(time / NS_PER_S);
 		(void)strftime(lines->second_text, sizeof(lines->second_text), "%H:%M:%S.",
 			       localtime_r(&lines->second, &local));
 	}
 	g_string_append(out, lines->second_text);
-	microseconds = (uint32_t)(time % SECOND / 1000);
+	microseconds = (uint32_t)(time % NS_PER_S / NS_PER_US);
 	at = put_triple(string_reserve(out, DIGITS_MAX), microseconds / 1000);
 	string_commit(out, PUT_LITERAL(put_triple(at, microseconds % 1000), "  "));
 }
