@@ -1,0 +1,64 @@
+/* Values at and past the limits, and text that is not what it should be. */
+#include <math.h>
+#include <string.h>
+#include <tracedd.h>
+
+enum {
+	WHOLE = 16 * 1024,
+	TOO_LONG = 90000,
+	TOO_MANY = 200
+};
+
+static void long_text(void)
+{
+	static char text[TOO_LONG + 1];
+
+	memset(text, 'w', WHOLE);
+	TRACEDD_INSTANT("long", "string", TRACEDD_ARG("text", text), TRACEDD_ARG("after", 1));
+	TRACEDD_INSTANT("long", "format", TRACEDD_ARGF("text", "%s", text),
+			TRACEDD_ARG("after", 1));
+
+	/* Three bytes each, so that no power of two falls between characters. */
+	for (size_t at = 0; at < TOO_LONG; at += 3)
+		memcpy(text + at, "€", sizeof("€"));
+	TRACEDD_INSTANT("long", "cut string", TRACEDD_ARG("text", text), TRACEDD_ARG("after", 1));
+	TRACEDD_INSTANT("long", "cut format", TRACEDD_ARGF("text", "%s", text),
+			TRACEDD_ARG("after", 1));
+}
+
+static void many_extras(void)
+{
+	static char keys[TOO_MANY][3];
+	struct tracedd_extra extras[TOO_MANY];
+
+	for (unsigned i = 0; i < TOO_MANY; i++) {
+		keys[i][0] = (char)('a' + i / 26);
+		keys[i][1] = (char)('a' + i % 26);
+		extras[i] = (struct tracedd_extra){ keys[i], TRACEDD_EXTRA_INT, 0, { i } };
+	}
+	tracedd_emit(tracedd_site_get(TRACEDD_KIND_INSTANT, "many", "extras", NULL, 0), extras,
+		     TOO_MANY);
+}
+
+int main(void)
+{
+	const char *null = NULL;
+
+	long_text();
+	many_extras();
+	TRACEDD_INSTANT("text", "null", TRACEDD_ARG("value", null));
+	TRACEDD_INSTANT("text", "null json", TRACEDD_ARG_JSON("value", null));
+	TRACEDD_INSTANT("text", "invalid",
+			TRACEDD_ARG("value", "a\xff"
+					     "z"));
+	TRACEDD_INSTANT("text", "markup", TRACEDD_ARG("value", "\"},\\\n\033[2J"));
+	TRACEDD_INSTANT("text", "malformed", TRACEDD_ARG_JSON("value", "{\"open\":[1,"));
+	TRACEDD_INSTANT("text", "two values", TRACEDD_ARG_JSON("value", "1},{\"ph\":\"B\""));
+	TRACEDD_INSTANT("text", "", TRACEDD_NAME("bad\xc0\"name\033"),
+			TRACEDD_ARG("value", "kept"));
+	TRACEDD_INSTANT("numbers", "not finite", TRACEDD_ARG("nan", NAN),
+			TRACEDD_ARG("infinity", -INFINITY), TRACEDD_ARG("after", 1));
+	TRACEDD_COUNTER("numbers", "gauge", NAN);
+	TRACEDD_COUNTER("numbers", "gauge", 1);
+	return 0;
+}
