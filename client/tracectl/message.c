@@ -38,8 +38,10 @@ struct phrase phrase_size(uint64_t bytes)
 
 	if (bytes < 1024)
 		return phrase_new("%" PRIu64 " B", bytes);
-	for (; size >= 999.5; size /= 1024)
+	while (size >= 999.5) {
+		size /= 1024;
 		prefix++;
+	}
 	return phrase_new("%.3g %ciB", size, *prefix);
 }
 
