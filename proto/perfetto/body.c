@@ -1,10 +1,10 @@
 #include "proto/perfetto/body.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 #include "proto/event/text.h"
 #include "proto/json/value.h"
+#include "proto/text/digits.h"
 
 enum {
 	SIZE_AT_FIRST = 1024
@@ -89,30 +89,24 @@ void body_add_names(struct body *body, const struct event *event)
 	body->at = mempcpy(body->at, template->bytes + from, template->size - 1u - from);
 }
 
-static void add_key(struct body *body, const struct extra *argument)
-{
-	const struct snippet *key;
-
-	if (!argument->key_site) {
-		add_text(body, ANNOTATION_NAME, argument->key);
-		return;
-	}
-
-	key = sequence_find(body->sequence, argument->key_site, ROLE_KEY);
-	if (!key)
-		key = sequence_intern_key(body->sequence, body->out, argument->key_site);
-	body->at = put_snippet(body->at, key);
-}
-
 /* Perfetto's integers are signed, so one that would show as negative becomes text. */
 static void add_uint(struct body *body, uint64_t value)
 {
-	if (value <= INT64_MAX) {
+	char digits[DIGITS_MAX + 4];
+
+	if (value <= INT64_MAX)
 		body->at = put_number(body->at, ANNOTATION_UINT, value);
-		return;
-	}
-	g_string_printf(body->scratch, "%" PRIu64, value);
-	add_string(body, ANNOTATION_STRING, body->scratch->str);
+	else
+		add_bytes(body, ANNOTATION_STRING,
+			  (struct text){ digits, (size_t)(put_uint(digits, value) - digits) });
+}
+
+/* As text, because Perfetto 47 displays only the low 32 bits of its own type for pointers. */
+static void add_pointer(struct body *body, uint64_t value)
+{
+	uint8_t *text = message_open(body->at, ANNOTATION_STRING);
+
+	body->at = message_close(text, (uint8_t *)put_hex(mempcpy(text, "0x", 2), value));
 }
 
 /* Perfetto's database has no NaN. The spellings are those of the JSON formats. */
@@ -152,7 +146,7 @@ static void add_value(struct body *body, const struct extra *argument)
 		body->at = put_number(body->at, ANNOTATION_BOOL, argument->word != 0);
 		break;
 	case EXTRA_POINTER:
-		body->at = put_number(body->at, ANNOTATION_POINTER, argument->word);
+		add_pointer(body, argument->word);
 		break;
 	case EXTRA_JSON:
 		add_json(body, argument->text);
@@ -162,21 +156,50 @@ static void add_value(struct body *body, const struct extra *argument)
 	}
 }
 
+/*
+ * Perfetto would turn the key "http.status" into "http_status", but it shows the entry "status" of
+ * a dictionary "http" as the former. `key_site` is NULL unless `key` is all of its name.
+ */
+static void add_annotation(struct body *body, enum field field, const struct site *key_site,
+			   struct text key, const struct extra *argument)
+{
+	const struct snippet *interned =
+		key_site ? sequence_find(body->sequence, key_site, ROLE_KEY) : NULL;
+	const char *dot = interned ? NULL : memchr(key.bytes, '.', key.size);
+	ptrdiff_t start; /* an offset, because the body may move */
+
+	body->at = message_open(body->at, field);
+	start = body->at - body->start;
+
+	if (dot) {
+		size_t size = (size_t)(dot - key.bytes);
+
+		add_text(body, ANNOTATION_NAME, (struct text){ key.bytes, size });
+		add_annotation(body, ANNOTATION_ENTRY, NULL,
+			       (struct text){ dot + 1, key.size - size - 1 }, argument);
+	} else {
+		if (key_site && !interned)
+			interned = sequence_intern_key(body->sequence, body->out, key_site);
+		if (interned)
+			body->at = put_snippet(body->at, interned);
+		else
+			add_text(body, ANNOTATION_NAME, key);
+		add_value(body, argument);
+	}
+
+	body->at = message_close(body->start + start, body->at);
+	reserve(body, 0);
+}
+
 void body_add_extra(struct body *body, const struct event *event, const struct extra *extra)
 {
-	ptrdiff_t annotation; /* an offset, because the body may move */
-
-	reserve(body, 0);
-	if (extra_is_flow(extra)) {
-		body->at = put_fixed64(
-			body->at, extra_ends_flow(extra) ? TRACK_EVENT_FLOW_END : TRACK_EVENT_FLOW,
-			event_flow_id(event, extra));
+	if (!extra_is_flow(extra)) {
+		add_annotation(body, TRACK_EVENT_ANNOTATION, extra->key_site, extra->key, extra);
 		return;
 	}
 
-	body->at = message_open(body->at, TRACK_EVENT_ANNOTATION);
-	annotation = body->at - body->start;
-	add_key(body, extra);
-	add_value(body, extra);
-	body->at = message_close(body->start + annotation, body->at);
+	body->at = put_fixed64(body->at,
+			       extra_ends_flow(extra) ? TRACK_EVENT_FLOW_END : TRACK_EVENT_FLOW,
+			       event_flow_id(event, extra));
+	reserve(body, 0);
 }

@@ -16,7 +16,7 @@ struct body {
 
 /* After any function here, there is room at `at` for this many bytes. */
 enum {
-	BODY_ROOM = 96
+	BODY_ROOM = 128
 };
 
 void body_init(struct body *body);

@@ -144,27 +144,44 @@ static uint8_t *put_counter_value(uint8_t *at, struct extra value)
 					  : put_number(at, TRACK_EVENT_INT_COUNTER, value.word);
 }
 
-/* Returns false if the graph cannot show all that the event has. */
-static bool write_counter(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
-			  const struct event *event)
+static void write_counter_value(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+				const struct event *event, const struct extra *value)
 {
 	struct body *body = &perfetto->body;
-	struct extra value, extra;
-	unsigned seen = 0;
-
-	extra_read(event->thread->process, event->extras, &value);
-	if (value.type == EXTRA_DOUBLE && !isfinite(value.real))
-		return false;
+	struct extra extra;
 
 	start_body(body, TYPE_COUNTER, 0);
 	add_counter_track(perfetto, thread, event);
-	body->at = put_counter_value(body->at, value);
+	body->at = put_counter_value(body->at, *value);
+	/* Perfetto shows none of the rest, but whoever filters the file needs it. */
 	body_add_names(body, event);
-	EXTRAS_FOREACH(&extra, event)
-		if (extra_is_argument(extra.type) && seen++)
+	if (event->context | event->group) {
+		struct event labels = { .context = event->context, .group = event->group };
+
+		EXTRAS_FOREACH(&extra, &labels)
 			body_add_extra(body, event, &extra);
+	}
 	write_body(perfetto, event->time);
-	return true;
+}
+
+/* A graph has no NaN, infinity, arguments or flows, so a counter with any becomes an instant too.
+ */
+static void write_counter(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+			  const struct event *event)
+{
+	const struct process *process = event->thread->process;
+	struct extra extra;
+	const uint8_t *at = extra_read(process, event->extras, &extra);
+	bool wants_instant = extra.type == EXTRA_DOUBLE && !isfinite(extra.real);
+
+	if (!wants_instant)
+		write_counter_value(perfetto, thread, event, &extra);
+	while (!wants_instant && at < event->extras + event->extras_size) {
+		at = extra_read(process, at, &extra);
+		wants_instant = extra_is_argument(extra.type) || extra_is_flow(&extra);
+	}
+	if (wants_instant)
+		write_slice(perfetto, event, TYPE_INSTANT, 0, event->time);
 }
 
 /* Running totals, so that a file which is cut short has the notice too. */
@@ -191,8 +208,7 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 	if (event->kind == EVENT_COMPLETE) {
 		write_complete(perfetto, thread, event);
 	} else if (event->kind == EVENT_COUNTER) {
-		if (!write_counter(perfetto, thread, event))
-			write_slice(perfetto, event, TYPE_INSTANT, 0, event->time);
+		write_counter(perfetto, thread, event);
 	} else {
 		write_slice(perfetto, event, type_of(event),
 			    event->track ? tracks_uuid_of_track(tracks, out, thread, event) : 0,

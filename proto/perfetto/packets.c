@@ -125,11 +125,12 @@ static void append_process_name(GString *out, uint64_t time, const struct proces
 				       *list = &entry;
 	Perfetto__ProcessTree tree = PERFETTO__PROCESS_TREE__INIT;
 	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
-	char *name = process->name;
+	/* Perfetto would take a lone entry for a whole command line, and cut it at a space. */
+	char *cmdline[] = { process->name, "" };
 
 	entry.pid = process->pid;
-	entry.n_cmdline = 1;
-	entry.cmdline = &name;
+	entry.n_cmdline = G_N_ELEMENTS(cmdline);
+	entry.cmdline = cmdline;
 	tree.n_processes = 1;
 	tree.processes = &list;
 	SET(packet, timestamp, time);

@@ -3,10 +3,6 @@
 
 #include "proto/event/event.h"
 
-enum {
-	VARINT_MAX = 10
-};
-
 /* A field's number and wire type, as they go in front of its value. */
 #define VARINT_FIELD(number) ((number) << 3)
 #define FIXED64_FIELD(number) ((number) << 3 | 1)
@@ -39,9 +35,9 @@ enum field {
 	ANNOTATION_INT = VARINT_FIELD(4),
 	ANNOTATION_DOUBLE = FIXED64_FIELD(5),
 	ANNOTATION_STRING = SIZED_FIELD(6),
-	ANNOTATION_POINTER = VARINT_FIELD(7),
 	ANNOTATION_JSON = SIZED_FIELD(9),
 	ANNOTATION_NAME = SIZED_FIELD(10),
+	ANNOTATION_ENTRY = SIZED_FIELD(11),
 };
 
 enum perfetto_clock {
