@@ -122,7 +122,8 @@ const char *patterns_problem(const char *list)
 		return "it has a line break; separate patterns with commas";
 
 	for (; next_word(&rest, &pattern); problem = NULL)
-		if (*pattern.at == '-' && (pattern.at + 1 == pattern.end || is_blank(pattern.at[1])))
+		if (*pattern.at == '-' &&
+		    (pattern.at + 1 == pattern.end || is_blank(pattern.at[1])))
 			return "a '-' must be followed directly by the pattern to leave out";
 	return problem;
 }

@@ -10,7 +10,9 @@
 
 #include <stdbool.h>
 
-enum { PATTERNS_MAX = 1024 }; /* bytes in one list */
+enum {
+	PATTERNS_MAX = 1024
+}; /* bytes in one list */
 
 /* `lists` holds one list a line, and the category is on if any of them says so. */
 bool patterns_match(const char *lists, const char *category);

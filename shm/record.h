@@ -44,7 +44,7 @@ enum record_kind {
 enum {
 	TAG_KIND = 0x0f,
 	TAG_PAYLOAD = 0x10,
-	TAG_CUT = 0x20,	  /* text or extras were left out */
+	TAG_CUT = 0x20,   /* text or extras were left out */
 	TAG_NAMED = 0x40, /* has EXTRA_NAME; set by the daemon */
 	TAG_TIMED = 0x80, /* has EXTRA_AT; set by the daemon */
 	TAG_SITE_SHIFT = 8,

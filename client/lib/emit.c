@@ -1,0 +1,215 @@
+/* An event's way into the region: in place if all is as it was last time, else the slow way. */
+#include "client/lib/extras.h"
+#include "client/lib/site.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+enum {
+	CALL_ENDS_SCOPE = 1, /* the site is that of the begin */
+	CALL_COPIES_KEYS = 2,
+};
+
+/* A signal handler on this thread is the only other party, so the compiler is all to hold back. */
+ALWAYS_INLINE void enter(struct thread_state *thread)
+{
+	thread->phase = THREAD_IN_EVENT;
+	atomic_signal_fence(memory_order_seq_cst);
+}
+
+ALWAYS_INLINE void leave(struct thread_state *thread)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->phase = THREAD_IDLE;
+}
+
+ALWAYS_INLINE uint32_t tag_for(uint32_t tag, unsigned call)
+{
+	_Static_assert(RECORD_END == RECORD_BEGIN + 1, "a scope's end is its begin's tag plus one");
+	return call & CALL_ENDS_SCOPE ? tag + 1 : tag;
+}
+
+static void lose_without_slot(void)
+{
+	struct process_state *process = process_state();
+
+	if (process && process->attached)
+		atomic_fetch_add(&process->pool.region.front->header.lost, 1);
+}
+
+/* The interrupted event owns the writer, so this may only count. */
+static void lose_interrupting(struct thread_state *thread, unsigned kind)
+{
+	if (!thread->writer.slot) {
+		lose_without_slot();
+		return;
+	}
+
+	atomic_fetch_add(&thread->writer.slot->interrupted, 1);
+	if (kind == RECORD_BEGIN || kind == RECORD_ASYNC_BEGIN)
+		thread->unpaired++;
+	else if (kind == RECORD_END || kind == RECORD_ASYNC_END)
+		thread->unpaired--;
+	thread->generation = GENERATION_NONE;
+}
+
+static void write_or_lose(struct thread_state *thread, struct tracedd_site *site,
+			  const struct tracedd_extra *extras, size_t count, unsigned call)
+{
+	struct writer *writer = &thread->writer;
+	bool copy_keys = call & CALL_COPIES_KEYS;
+	uint32_t tag =
+		tag_for(site_register(thread->process, site, extras, copy_keys ? 0 : count), call);
+	uint32_t id = tag >> TAG_SITE_SHIFT, kind = tag & TAG_KIND;
+	uint8_t *end = thread->staging;
+
+	if (count > 0 && id)
+		end = extras_encode(end, extras, count, copy_keys ? 0 : id + 1, &tag);
+	if ((kind == RECORD_BEGIN || kind == RECORD_END) && !writer->label.fiber &&
+	    (atomic_load_explicit(writer->shared_settings, memory_order_relaxed) &
+	     SETTING_CPU_TIME))
+		end = store64(store32(end, EXTRA_CPU_TIME), clock_ns(CLOCK_THREAD_CPUTIME_ID));
+
+	if (!id || !writer_append(writer, tag, thread->staging, (size_t)(end - thread->staging)))
+		writer_lose(writer, &(struct lost_event){
+					    .kind = kind,
+					    .category = site_category(thread->process, site),
+					    .fiber = writer->label.fiber,
+					    .async_id = count > 0 && extras[0].type == EXTRA_ID
+								? extras[0].value.word
+								: 0,
+				    });
+}
+
+__attribute__((noinline)) static void emit_slowly(struct tracedd_site *site,
+						  const struct tracedd_extra *extras, size_t count,
+						  unsigned call)
+{
+	struct thread_state *thread = thread_state();
+
+	if (!thread) {
+		lose_without_slot();
+		return;
+	}
+
+	if (thread->phase == THREAD_IN_EVENT) {
+		lose_interrupting(thread, tag_for(site->kind_, call));
+	} else if (thread->writer.slot || thread_open(thread)) {
+		/* Registering blocks signals, which would all arrive inside the event otherwise. */
+		(void)site_register(thread->process, site, extras,
+				    call & CALL_COPIES_KEYS ? 0 : count);
+
+		enter(thread);
+		/* First, so that what a handler asks for from here on is not overwritten. */
+		thread->generation = thread->process->generation;
+		atomic_signal_fence(memory_order_seq_cst);
+		if (thread->unpaired) {
+			thread->unpaired = 0;
+			writer_lose(&thread->writer, NULL);
+		}
+		write_or_lose(thread, site, extras, count, call);
+		leave(thread);
+	} else if (tracedd_site_enabled(site)) {
+		/* After a fork that ran no handlers, it was the parent's switch that was on. */
+		lose_without_slot();
+	}
+
+	if (thread->format_used)
+		extras_release(thread, extras, count);
+}
+
+/* Returns the end of the record, or NULL if this is not the simple case. */
+ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_t tag,
+				  const struct tracedd_extra *extras, size_t count)
+{
+	uint32_t key = tag >> TAG_SITE_SHIFT << EXTRA_KEY_SHIFT;
+	uint8_t *at = record + RECORD_PAYLOAD_HEAD;
+	/* The caller has checked that there is room for every extra as a number. */
+	size_t spare = (size_t)(limit - at) - count * EXTRA_WORD_SIZE;
+
+	for (const struct tracedd_extra *extra = extras; extra < extras + count; extra++) {
+		size_t size;
+
+		key += 1u << EXTRA_KEY_SHIFT;
+		at = store32(at, key | extra->type);
+		if (likely(!extra_is_text(extra->type))) {
+			at = store64(at, extra->value.word);
+			continue;
+		}
+
+		if (!extra->value.text || extra->type > EXTRA_NAME)
+			return NULL;
+		size = extra_text_size(extra, spare);
+		if (size > spare)
+			return NULL;
+		spare -= size;
+		at = extra_put_text(at, extra->value.text, size);
+	}
+	store16(record + RECORD_HEAD, (uint16_t)(at - record - RECORD_PAYLOAD_HEAD));
+	return at;
+}
+
+ALWAYS_INLINE void emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count,
+			unsigned call)
+{
+	struct thread_state *thread = this_thread.state;
+	size_t room = extras ? RECORD_PAYLOAD_HEAD + count * EXTRA_WORD_SIZE : RECORD_HEAD;
+	uint64_t id = site_id(site), delta;
+
+	if (likely(thread->phase == THREAD_IDLE && count <= EVENT_EXTRAS_MAX)) {
+		struct writer *writer = &thread->writer;
+
+		enter(thread);
+		if (likely(site_generation(id) == thread->generation &&
+			   writer_stamp(writer, room, &delta))) {
+			struct block *block = writer->block;
+			uint32_t tag = tag_for((uint32_t)id, call) | (extras ? TAG_PAYLOAD : 0);
+			uint8_t *record = writer_cursor(writer);
+			uint8_t *end = record_put_head(record, tag, delta);
+
+			if (extras)
+				end = put_extras(record, (uint8_t *)(block + 1), tag, extras,
+						 count);
+			if (likely(end)) {
+				writer_publish(writer, block, end);
+				leave(thread);
+				if (extras && thread->format_used)
+					extras_release(thread, extras, count);
+				return;
+			}
+		}
+		leave(thread);
+	}
+	emit_slowly(site, extras, count, call);
+}
+
+void tracedd_emit_plain_(struct tracedd_site *site)
+{
+	emit(site, NULL, 0, 0);
+}
+
+void tracedd_end_scope_(struct tracedd_site *site)
+{
+	emit(site, NULL, 0, CALL_ENDS_SCOPE);
+}
+
+__attribute__((nonnull)) void tracedd_emit_fixed_(struct tracedd_site *site,
+						  const struct tracedd_extra *extras, size_t count)
+{
+	emit(site, extras, count, 0);
+}
+
+void tracedd_emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count)
+{
+	if (!extras)
+		count = 0;
+
+	if (!tracedd_site_enabled(site)) {
+		if (this_thread.state->phase != THREAD_UNSEEN)
+			extras_release(this_thread.state, extras, count);
+	} else if (count == 0) {
+		tracedd_emit_plain_(site);
+	} else {
+		emit_slowly(site, extras, count, CALL_COPIES_KEYS);
+	}
+}

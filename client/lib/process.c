@@ -1,0 +1,194 @@
+#include "client/lib/process.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <tracedd.h>
+#include <unistd.h>
+
+#include "client/lib/attach.h"
+#include "client/lib/thread.h"
+
+static struct process_state *_Atomic the_state;
+
+/* These two pass to a forked child. */
+static uint32_t last_generation;
+static char chosen_name[NAME_SIZE];
+
+char *text_copy(char *ret, const char *text, size_t limit)
+{
+	if (text)
+		ret = mempcpy(ret, text, text_prefix(text, strnlen(text, limit + 1), limit));
+	*ret = '\0';
+	return ret + 1;
+}
+
+void *process_map_private(size_t size)
+{
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (memory == MAP_FAILED)
+		return NULL;
+	(void)madvise(memory, size, MADV_WIPEONFORK);
+	return memory;
+}
+
+struct process_state *process_state(void)
+{
+	struct process_state *state = atomic_load_explicit(&the_state, memory_order_acquire), *made;
+	int saved_errno;
+
+	if (state)
+		return state;
+
+	saved_errno = errno;
+	made = process_map_private(sizeof(*made));
+	if (made && !atomic_compare_exchange_strong(&the_state, &state, made))
+		(void)munmap(made, sizeof(*made));
+	errno = saved_errno;
+	return state ? state : made;
+}
+
+bool process_lock(struct process_guard *guard)
+{
+	sigset_t all;
+
+	guard->process = process_state();
+	if (!guard->process)
+		return false;
+
+	guard->saved_errno = errno;
+	sigfillset(&all);
+	/* A sandbox may answer a system call with SIGSYS, which kills if it is blocked. */
+	sigdelset(&all, SIGSYS);
+	pthread_sigmask(SIG_BLOCK, &all, &guard->signals);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
+	pthread_mutex_lock(&guard->process->lock);
+
+	if (guard->process->pid == 0)
+		guard->process->pid = getpid();
+	return true;
+}
+
+void process_unlock(struct process_guard *guard)
+{
+	pthread_mutex_unlock(&guard->process->lock);
+	pthread_setcancelstate(guard->cancel_state, NULL);
+	pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
+	errno = guard->saved_errno;
+}
+
+bool process_attach(struct process_state *process)
+{
+	if (!process->tried) {
+		process->tried = true;
+		/* Still there if the fork ran no handlers. Other threads may be reading it. */
+		attach_forget_parent(true);
+		process->generation = ++last_generation;
+		process->n_categories = process->n_site_ids = 1;
+		process->attached = attach_region(&process->pool.region, chosen_name);
+	}
+	return process->attached;
+}
+
+void tracedd_attach(void)
+{
+	struct process_guard guard;
+
+	if (!process_lock(&guard))
+		return;
+	(void)process_attach(guard.process);
+	process_unlock(&guard);
+}
+
+/* A session that picks by name must not miss the events that follow a rename. */
+static void wait_until_name_seen(struct region_header *header)
+{
+	uint64_t deadline = clock_now() + attach_patience_ms() * NS_PER_MS;
+	uint32_t seen;
+
+	while ((atomic_load(&header->settings) & SETTING_NAME_MATTERS) &&
+	       (seen = atomic_load(&header->name_seen)) != atomic_load(&header->name.version) &&
+	       clock_now() < deadline)
+		region_wait(&header->name_seen, seen, 1);
+}
+
+void tracedd_set_process_name(const char *name)
+{
+	struct process_guard guard;
+
+	if (!process_lock(&guard))
+		return;
+
+	text_copy(chosen_name, name, NAME_SIZE - 1);
+	if (guard.process->attached) {
+		struct region_header *header = &guard.process->pool.region.front->header;
+
+		thread_publish_name(&header->name, chosen_name);
+		wait_until_name_seen(header);
+	}
+	process_unlock(&guard);
+}
+
+uint64_t tracedd_now(void)
+{
+	return clock_now();
+}
+
+/* Counts up from a random start, which works across pid namespaces and with no daemon. */
+uint64_t tracedd_new_id(void)
+{
+	struct process_state *process = process_state();
+	uint64_t start = 0, unset = 0;
+
+	if (process && atomic_load_explicit(&process->next_id, memory_order_relaxed) != 0)
+		return atomic_fetch_add_explicit(&process->next_id, 1, memory_order_relaxed);
+
+	int saved_errno = errno;
+
+	(void)syscall(SYS_getrandom, &start, sizeof(start), GRND_NONBLOCK);
+	start ^= (clock_now() ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15;
+	start = (start >> 2) + 1;
+	errno = saved_errno;
+	if (!process)
+		return start;
+
+	atomic_compare_exchange_strong(&process->next_id, &unset, start);
+	return atomic_fetch_add(&process->next_id, 1);
+}
+
+static void after_fork_in_child(void)
+{
+	struct process_state *process = atomic_load(&the_state);
+	int saved_errno = errno;
+
+	/* The kernel has done this, unless it does not know MADV_WIPEONFORK. */
+	if (process && process->pid != 0)
+		memset(process, 0, sizeof(*process));
+	attach_forget_parent(thread_forget());
+	errno = saved_errno;
+}
+
+__attribute__((constructor(101))) static void start(void)
+{
+	int saved_errno = errno;
+
+	thread_watch_exits();
+	(void)pthread_atfork(thread_before_fork, NULL, after_fork_in_child);
+	tracedd_attach();
+	errno = saved_errno;
+}
+
+/* Events may still follow, so all this does is note the names that the kernel has by now. */
+__attribute__((destructor(101))) static void finish(void)
+{
+	struct process_state *process = atomic_load(&the_state);
+	int saved_errno = errno;
+
+	thread_stop_watching();
+	if (process && process->attached && !*chosen_name && gettid() == process->pid)
+		thread_publish_name(&process->pool.region.front->header.name, "");
+	errno = saved_errno;
+}

@@ -1,0 +1,61 @@
+/*
+ * The library's state for the whole process, and the lock for seeing a thread or a site first.
+ *
+ * The state lives in memory that the kernel zeroes in a forked child, however it was forked. So a
+ * child starts with the lock free and no region, and attaches at its next site.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "shm/writer.h"
+
+struct thread_state;
+
+struct process_state {
+	pthread_mutex_t lock;
+	bool tried, attached;
+	struct writer_pool pool;
+	uint32_t generation; /* from 1; a site with another one belongs to an ancestor's region */
+	uint32_t n_categories, n_site_ids;
+	uint32_t category_bytes, site_bytes;
+	atomic_bool sites_full;
+
+	pid_t pid;
+	struct thread_state *threads; /* a ring; see thread.c */
+	_Atomic uint64_t next_id;
+};
+
+struct process_guard {
+	struct process_state *process;
+	sigset_t signals;
+	int saved_errno, cancel_state;
+};
+
+/* NULL if there is no memory for it. Keeps errno. */
+struct process_state *process_state(void);
+/* Zeroed memory that a forked child sees zeroed again, or NULL. */
+void *process_map_private(size_t size);
+
+/*
+ * Takes the lock with signals and cancellation held off, so that a handler cannot find it taken by
+ * its own thread. If it returns true, process_unlock() must follow; together they keep errno.
+ */
+bool process_lock(struct process_guard *guard);
+void process_unlock(struct process_guard *guard);
+/* Under the lock. Returns whether the process has a region. */
+bool process_attach(struct process_state *process);
+
+/* The size of the longest start of `text` that has at most `limit` bytes and whole characters. */
+static inline size_t text_prefix(const char *text, size_t size, size_t limit)
+{
+	if (size <= limit)
+		return size;
+	for (int i = 0; i < 3 && limit > 0 && (text[limit] & 0xc0) == 0x80; i++)
+		limit--;
+	return limit;
+}
+
+/* `ret` has room for `limit` bytes and a NUL. Returns the end, after the NUL. NULL counts as "". */
+char *text_copy(char *ret, const char *text, size_t limit);

@@ -1,0 +1,29 @@
+/*
+ * Tells the region about call sites, in two steps. When a site is first reached, it is pointed at
+ * its category's switch. When it first emits, its strings are copied and it gets an id.
+ */
+#pragma once
+
+#include <tracedd.h>
+
+#include "client/lib/process.h"
+
+/* tracedd_site.id_ holds the region's generation above the tag of the site's records. */
+static inline uint64_t site_id(const struct tracedd_site *site)
+{
+	return __atomic_load_n(&site->id_, __ATOMIC_ACQUIRE);
+}
+
+static inline uint32_t site_generation(uint64_t id)
+{
+	return (uint32_t)(id >> 32);
+}
+
+/*
+ * Returns the site's tag, with 0 for the site if the table is full. The keys of `extras` are stored
+ * with the site, under the ids that follow its own.
+ */
+uint32_t site_register(struct process_state *process, struct tracedd_site *site,
+		       const struct tracedd_extra *extras, size_t count);
+/* The index of the site's category, or 0. */
+uint16_t site_category(const struct process_state *process, const struct tracedd_site *site);

@@ -1,0 +1,230 @@
+/*
+ * A thread may emit events until its very last instruction, after any destructor of ours. So its
+ * state is never freed at exit: each new thread asks the kernel about a few old ones, and takes
+ * over the state of one that is gone.
+ */
+#include "client/lib/thread.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <tracedd.h>
+#include <unistd.h>
+
+enum {
+	PROBES_PER_THREAD = 4,
+	KEYS_WITHOUT_MALLOC = 32, /* glibc allocates for later ones */
+};
+
+/* Only the phase is ever read, and it is THREAD_UNSEEN. */
+static const enum thread_phase unseen __attribute__((aligned(64)));
+#define UNSEEN ((struct thread_state *)&unseen)
+
+__thread struct thread_words this_thread = { .state = UNSEEN };
+static __thread bool forked_in_event __attribute__((tls_model("initial-exec")));
+
+static pthread_key_t exit_key;
+static atomic_bool has_exit_key;
+
+void thread_publish_name(struct shared_name *name, const char *chosen)
+{
+	char kernel_name[16] = "";
+
+	if (!*chosen)
+		(void)prctl(PR_GET_NAME, kernel_name);
+	shared_name_set(name, *chosen ? chosen : kernel_name, *chosen);
+}
+
+static void publish_name(struct thread_state *thread)
+{
+	if (thread->writer.slot)
+		thread_publish_name(&thread->writer.slot->name, thread->chosen_name);
+}
+
+static bool is_gone(const struct thread_state *thread, pid_t pid, pid_t caller)
+{
+	return thread->tid == caller ||
+	       (thread->tid != 0 && tgkill(pid, thread->tid, 0) < 0 && errno == ESRCH);
+}
+
+/* Moves a few steps round the ring, and returns the state of a thread that is gone, if any. */
+static struct thread_state *reclaim(struct process_state *process, pid_t caller)
+{
+	struct thread_state *found = NULL;
+
+	for (int i = 0; i < PROBES_PER_THREAD && process->threads; i++) {
+		struct thread_state *before = process->threads, *thread = before->next;
+
+		if (!is_gone(thread, process->pid, caller)) {
+			process->threads = thread;
+			if (thread == before)
+				break;
+			continue;
+		}
+
+		writer_close(&thread->writer);
+		before->next = thread->next;
+		if (thread == before)
+			process->threads = NULL;
+		if (found)
+			(void)munmap(found, sizeof(*found));
+		found = thread;
+	}
+	if (found)
+		memset(found, 0, offsetof(struct thread_state, staging));
+	return found;
+}
+
+static struct thread_state *make_state(struct process_state *process)
+{
+	/* A vfork child runs on its parent's thread, whose id it cannot learn. */
+	pid_t tid = getpid() == process->pid ? gettid() : 0;
+	struct thread_state *thread = tid ? reclaim(process, tid) : NULL;
+
+	if (!thread)
+		thread = process_map_private(sizeof(*thread));
+	if (!thread)
+		return NULL;
+
+	thread->process = process;
+	thread->tid = tid;
+	thread->generation = GENERATION_NONE;
+	thread->next = process->threads ? process->threads->next : thread;
+	if (process->threads)
+		process->threads->next = thread;
+	process->threads = thread;
+
+	thread->writer.label =
+		(struct label){ this_thread.context, this_thread.group, this_thread.fiber, "" };
+	thread->phase = THREAD_IDLE;
+	if (atomic_load(&has_exit_key))
+		(void)pthread_setspecific(exit_key, thread);
+	return this_thread.state = thread;
+}
+
+struct thread_state *thread_state(void)
+{
+	struct thread_state *thread = this_thread.state;
+	struct process_guard guard;
+
+	if (thread->phase != THREAD_UNSEEN)
+		return thread;
+	if (!process_lock(&guard))
+		return NULL;
+
+	/* A signal handler may have got here first. */
+	thread = this_thread.state;
+	if (thread->phase == THREAD_UNSEEN)
+		thread = make_state(guard.process);
+	process_unlock(&guard);
+	return thread;
+}
+
+bool thread_open(struct thread_state *thread)
+{
+	struct process_guard guard;
+
+	if (!process_lock(&guard))
+		return false;
+
+	if (!thread->writer.slot && process_attach(guard.process) &&
+	    writer_open(&thread->writer, &guard.process->pool,
+			thread->tid ? thread->tid : gettid()))
+		publish_name(thread);
+	process_unlock(&guard);
+	return thread->writer.slot != NULL;
+}
+
+static void on_thread_exit(void *unused)
+{
+	struct thread_state *thread = this_thread.state;
+
+	(void)unused;
+	if (thread->phase != THREAD_IDLE)
+		return;
+
+	thread->phase = THREAD_IN_EVENT;
+	atomic_signal_fence(memory_order_seq_cst);
+	publish_name(thread);
+	writer_finish_block(&thread->writer);
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->phase = THREAD_IDLE;
+}
+
+void thread_watch_exits(void)
+{
+	if (pthread_key_create(&exit_key, on_thread_exit) != 0)
+		return;
+
+	if (exit_key < KEYS_WITHOUT_MALLOC)
+		atomic_store(&has_exit_key, true);
+	else
+		(void)pthread_key_delete(exit_key);
+}
+
+/* If this copy of the library is being unloaded, no thread may be left to call into it. */
+void thread_stop_watching(void)
+{
+	if (atomic_exchange(&has_exit_key, false))
+		(void)pthread_key_delete(exit_key);
+	if (this_thread.state->phase != THREAD_UNSEEN)
+		publish_name(this_thread.state);
+}
+
+void thread_before_fork(void)
+{
+	forked_in_event = this_thread.state->phase == THREAD_IN_EVENT;
+}
+
+bool thread_forget(void)
+{
+	this_thread.state = UNSEEN;
+	return forked_in_event;
+}
+
+void tracedd_set_thread_name(const char *name)
+{
+	struct thread_state *thread = thread_state();
+
+	if (thread) {
+		text_copy(thread->chosen_name, name, NAME_SIZE - 1);
+		publish_name(thread);
+	}
+}
+
+/* Makes the next event carry the label. */
+static void relabel(struct thread_state *thread)
+{
+	thread->writer.label.context = this_thread.context;
+	thread->writer.label.group = this_thread.group;
+	thread->writer.label.fiber = this_thread.fiber;
+	atomic_signal_fence(memory_order_seq_cst);
+	thread->writer.label_changed = true;
+	thread->generation = GENERATION_NONE;
+}
+
+struct tracedd_context tracedd_set_context(uint64_t id, uint64_t group)
+{
+	struct tracedd_context previous = { this_thread.context, this_thread.group };
+
+	this_thread.context = id;
+	this_thread.group = group;
+	if (this_thread.state->phase != THREAD_UNSEEN &&
+	    (id != previous.id || group != previous.group))
+		relabel(this_thread.state);
+	return previous;
+}
+
+void tracedd_set_track(uint64_t id, const char *name)
+{
+	struct thread_state *thread = thread_state();
+
+	/* The fiber's last event on another thread must not get a later stamp than its next here.
+	 */
+	clock_fence();
+	this_thread.fiber = id;
+	if (thread) {
+		text_copy(thread->writer.label.fiber_name, id ? name : NULL, NAME_SIZE - 1);
+		relabel(thread);
+	}
+}

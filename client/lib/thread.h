@@ -1,0 +1,60 @@
+/* The library's state for each thread, from its first event until another thread finds it dead. */
+#pragma once
+
+#include "client/lib/process.h"
+
+enum {
+	/* Two events' worth, for a signal handler or an argument that itself emits. */
+	FORMAT_TEXT_MAX = EVENT_TEXT_MAX + 8,
+	FORMAT_SPACE = 2 * FORMAT_TEXT_MAX,
+};
+
+/* Not 0, which is that of a new site. */
+#define GENERATION_NONE UINT32_MAX
+
+enum thread_phase {
+	THREAD_UNSEEN, /* also what a forked child finds */
+	THREAD_IDLE,
+	THREAD_IN_EVENT,
+};
+
+/* What a signal handler also touches is volatile. */
+struct thread_state {
+	volatile enum thread_phase phase;
+	/* The process's, or GENERATION_NONE to send the next event the slow way. */
+	volatile uint32_t generation;
+	struct writer writer;
+	volatile uint32_t format_used;
+
+	volatile int unpaired; /* begins less ends that were lost by interrupting an event */
+	const void *format_frame, *format_key;
+	struct process_state *process;
+	struct thread_state *next;
+	pid_t tid;
+	char chosen_name[NAME_SIZE];
+
+	uint8_t staging[EVENT_PAYLOAD_MAX];
+	char format_space[FORMAT_SPACE];
+};
+
+/* Initial-exec, as the other models allocate on first use, and a few words, as it is scarce. */
+struct thread_words {
+	struct thread_state *state; /* never NULL */
+	uint64_t context, group, fiber;
+};
+extern __thread struct thread_words this_thread
+	__attribute__((tls_model("initial-exec"), visibility("hidden")));
+
+/* This thread's state, made on first use; NULL without memory. */
+struct thread_state *thread_state(void);
+/* Gives the thread a slot, unless the process has no region or it is full. Keeps errno. */
+bool thread_open(struct thread_state *thread);
+
+/* `chosen` is the program's name for it, or "" for the kernel's name of the calling thread. */
+void thread_publish_name(struct shared_name *name, const char *chosen);
+
+void thread_watch_exits(void);
+void thread_stop_watching(void);
+/* In a forked child. Returns whether the fork may have interrupted an event. */
+bool thread_forget(void);
+void thread_before_fork(void);
