@@ -105,15 +105,6 @@ static void append_label(GString *out, const struct site_text *site, const struc
 		json_append_text(out, event->name);
 }
 
-/* Ends a member that began at `start` and is an object, unless that is empty. */
-static void close_or_drop(GString *out, size_t start)
-{
-	if (out->str[out->len - 1] == '{')
-		string_commit(out, out->str + start);
-	else
-		json_close(out, '}');
-}
-
 static void append_args(GString *out, const struct site_text *site, const struct event *event)
 {
 	size_t start = out->len;
@@ -124,7 +115,11 @@ static void append_args(GString *out, const struct site_text *site, const struct
 	if (event->kind != EVENT_END)
 		append_bytes(out, site->bytes + site->source_at,
 			     site->source_end - site->source_at);
-	close_or_drop(out, start);
+
+	if (out->str[out->len - 1] == '{')
+		string_commit(out, out->str + start);
+	else
+		json_close(out, '}');
 }
 
 /* Finishes a line. An end on a row needs no label, and is cheaper without. */
@@ -259,35 +254,47 @@ static void write_on_thread(struct chrome_encoder *chrome, struct json_thread *t
 		write_on_process(chrome, thread, event);
 }
 
-static void write_counter(struct chrome_encoder *chrome, struct json_thread *thread,
-			  const struct event *event)
+static void write_counter_value(struct chrome_encoder *chrome, struct json_thread *thread,
+				const struct event *event, const struct extra *value)
 {
 	GString *out = chrome->encoder.out;
-	struct extra value;
-	size_t start;
-
-	extra_read(event->thread->process, event->extras, &value);
-	/* A graph cannot show it. */
-	if (value.type == EXTRA_DOUBLE && !isfinite(value.real)) {
-		struct event instant = *event;
-
-		instant.kind = EVENT_INSTANT;
-		write_on_thread(chrome, thread, &instant);
-		return;
-	}
 
 	start_thread_line(chrome, thread, 'C', event);
 	append_label(out, sources_site(&chrome->sources, thread, event->site), event);
 	/* Readers make a graph of each member of "args", and add its key to the name. */
 	APPEND_LITERAL(out, ",\"args\":{\"\":");
-	json_append_argument_value(out, &value, JSON_FOR_PERFETTO);
+	json_append_argument_value(out, value, JSON_FOR_PERFETTO);
 	APPEND_LITERAL(out, "}");
 
-	start = out->len;
-	APPEND_LITERAL(out, ",\"other_args\":{");
-	json_append_arguments(out, event, JSON_FOR_PERFETTO);
-	close_or_drop(out, start);
+	/* Viewers ignore this, but whoever filters the file needs it. */
+	if (event->context | event->group) {
+		APPEND_LITERAL(out, ",\"labels\":{");
+		json_append_arguments(
+			out, &(struct event){ .context = event->context, .group = event->group },
+			JSON_FOR_PERFETTO);
+		json_close(out, '}');
+	}
 	line_end(out);
+}
+
+/* What a graph cannot show goes on an instant, as in Perfetto's format. */
+static void write_counter(struct chrome_encoder *chrome, struct json_thread *thread,
+			  const struct event *event)
+{
+	struct event instant = *event;
+	struct extra value, other;
+	const uint8_t *rest = extra_read(event->thread->process, event->extras, &value);
+	bool all_shown = value.type != EXTRA_DOUBLE || isfinite(value.real);
+
+	if (all_shown)
+		write_counter_value(chrome, thread, event, &value);
+	while (all_shown && rest != event->extras + event->extras_size) {
+		rest = extra_read(event->thread->process, rest, &other);
+		all_shown = !extra_is_argument(other.type) && !extra_is_flow(&other);
+	}
+	instant.kind = EVENT_INSTANT;
+	if (!all_shown)
+		write_on_thread(chrome, thread, &instant);
 }
 
 static void hold(struct chrome_encoder *chrome, struct json_thread *thread,

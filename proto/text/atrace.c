@@ -23,6 +23,7 @@ struct stack {
 	uint64_t cookie;
 	unsigned depth;
 	char *name;
+	struct thread *thread; /* of the first begin; the reference keeps its address unique */
 };
 
 struct atrace_encoder {
@@ -90,7 +91,8 @@ static void write_span(struct atrace_encoder *atrace, const struct event *event)
 		return;
 	if (!stack) {
 		stack = g_new(struct stack, 1);
-		*stack = (struct stack){ atrace->next_cookie, 0, track_name(event) };
+		*stack = (struct stack){ atrace->next_cookie, 0, track_name(event),
+					 thread_ref(event->thread) };
 		atrace->next_cookie += TRACK_DEPTH_MAX;
 		g_hash_table_insert(atrace->stacks, owner, stack);
 	}
@@ -178,10 +180,23 @@ static void on_thread_gone(struct sink *sink, struct thread *thread)
 	g_hash_table_remove(((struct atrace_encoder *)sink)->stacks, thread);
 }
 
+static gboolean is_of_process(void *owner, void *stack, void *process)
+{
+	(void)owner;
+	return ((struct stack *)stack)->thread->process == process;
+}
+
+static void on_process_gone(struct sink *sink, struct process *process)
+{
+	g_hash_table_foreach_remove(((struct atrace_encoder *)sink)->stacks, is_of_process,
+				    process);
+}
+
 static void free_stack(void *data)
 {
 	struct stack *stack = data;
 
+	thread_unref(stack->thread);
 	g_free(stack->name);
 	g_free(stack);
 }
@@ -202,6 +217,7 @@ struct encoder *atrace_encoder_new(const struct encoder_options *options)
 	line_encoder_init(encoder, on_event);
 	encoder->sink.track_gone = on_track_gone;
 	encoder->sink.thread_gone = on_thread_gone;
+	encoder->sink.process_gone = on_process_gone;
 	encoder->free = free_encoder;
 	atrace->stacks = g_hash_table_new_full(NULL, NULL, NULL, free_stack);
 	atrace->next_cookie = 1;
