@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "proto/perfetto/body.h"
-#include "proto/perfetto/tracks.h"
+#include "proto/perfetto/track_table.h"
 
 enum event_type {
 	TYPE_BEGIN = 1,
@@ -22,7 +22,7 @@ enum {
 
 struct perfetto_encoder {
 	struct encoder encoder;
-	struct tracks tracks;
+	struct track_table tracks;
 	struct body body;
 	uint64_t lost;
 };
@@ -104,18 +104,18 @@ static void write_slice(struct perfetto_encoder *perfetto, const struct event *e
 	write_body(perfetto, time);
 }
 
-static void write_complete(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+static void write_complete(struct perfetto_encoder *perfetto, struct thread_state *thread,
 			   const struct event *event)
 {
 	uint64_t track =
-		tracks_uuid_of_complete(&perfetto->tracks, perfetto->encoder.out, thread, event);
+		track_table_complete_uuid(&perfetto->tracks, perfetto->encoder.out, thread, event);
 
 	write_slice(perfetto, event, TYPE_BEGIN, track, event->start);
 	start_body(&perfetto->body, TYPE_END, track);
 	write_body(perfetto, event->time);
 }
 
-static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_state *thread,
 			      const struct event *event)
 {
 	struct body *body = &perfetto->body;
@@ -128,7 +128,7 @@ static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_t
 		return;
 	}
 
-	uuid = tracks_uuid_of_counter(&perfetto->tracks, body->out, thread, event);
+	uuid = track_table_counter_uuid(&perfetto->tracks, body->out, thread, event);
 	body->at = put_number(body->at, TRACK_EVENT_TRACK_UUID, uuid);
 	if (!event->name.bytes)
 		sequence_add_number(body->sequence, event->site, ROLE_COUNTER,
@@ -144,7 +144,7 @@ static uint8_t *put_counter_value(uint8_t *at, struct extra value)
 					  : put_number(at, TRACK_EVENT_INT_COUNTER, value.word);
 }
 
-static void write_counter_value(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+static void write_counter_value(struct perfetto_encoder *perfetto, struct thread_state *thread,
 				const struct event *event, const struct extra *value)
 {
 	struct body *body = &perfetto->body;
@@ -166,7 +166,7 @@ static void write_counter_value(struct perfetto_encoder *perfetto, struct thread
 
 /* A graph has no NaN, infinity, arguments or flows, so a counter with any becomes an instant too.
  */
-static void write_counter(struct perfetto_encoder *perfetto, struct thread_tracks *thread,
+static void write_counter(struct perfetto_encoder *perfetto, struct thread_state *thread,
 			  const struct event *event)
 {
 	const struct process *process = event->thread->process;
@@ -196,12 +196,12 @@ static void note_losses(struct perfetto_encoder *perfetto, const struct event *e
 
 G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const struct event *event)
 {
-	struct tracks *tracks = &perfetto->tracks;
+	struct track_table *tracks = &perfetto->tracks;
 	GString *out = perfetto->encoder.out;
-	struct thread_tracks *thread = tracks_find_thread(tracks, event->thread);
+	struct thread_state *thread = track_table_find_thread(tracks, event->thread);
 
 	if (!thread)
-		thread = tracks_add_thread(tracks, out, event);
+		thread = track_table_add_thread(tracks, out, event);
 	perfetto->body.sequence = &thread->sequence;
 	perfetto->body.out = out;
 
@@ -211,7 +211,7 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 		write_counter(perfetto, thread, event);
 	} else {
 		write_slice(perfetto, event, type_of(event),
-			    event->track ? tracks_uuid_of_track(tracks, out, thread, event) : 0,
+			    event->track ? track_table_shared_uuid(tracks, out, thread, event) : 0,
 			    event->time);
 	}
 
@@ -224,7 +224,7 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 /* The common case, with no call: returns false if the event needs more than a template. */
 static inline bool write_plain(struct perfetto_encoder *perfetto, const struct event *event)
 {
-	struct thread_tracks *thread = tracks_find_thread(&perfetto->tracks, event->thread);
+	struct thread_state *thread = track_table_find_thread(&perfetto->tracks, event->thread);
 	GString *out = perfetto->encoder.out;
 	const struct snippet *template;
 	uint64_t delta;
@@ -250,7 +250,7 @@ static inline bool write_plain(struct perfetto_encoder *perfetto, const struct e
 	thread->sequence.clock = event->time;
 	packet = (uint8_t *)out->str + out->len;
 	at = put_snippet(put_delta(packet + 2, delta), template);
-	*at = type_of(event);
+	*at = (uint8_t)type_of(event);
 	size = (size_t)(at + 1 - packet);
 	packet[0] = TRACE_PACKET;
 	packet[1] = (uint8_t)(size - 2);
@@ -271,28 +271,28 @@ static void on_track_gone(struct sink *sink, struct process *process, struct tra
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 
-	tracks_drop_track(&perfetto->tracks, process, track, open);
+	track_table_drop_track(&perfetto->tracks, process, track, open);
 }
 
 static void on_thread_gone(struct sink *sink, struct thread *thread)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 
-	tracks_drop_thread(&perfetto->tracks, perfetto->encoder.out, thread);
+	track_table_drop_thread(&perfetto->tracks, perfetto->encoder.out, thread);
 }
 
 static void on_process_gone(struct sink *sink, struct process *process)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 
-	tracks_drop_process(&perfetto->tracks, perfetto->encoder.out, process);
+	track_table_drop_process(&perfetto->tracks, perfetto->encoder.out, process);
 }
 
 static void finish(struct encoder *encoder, const struct totals *totals)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
 
-	tracks_drop_all(&perfetto->tracks, encoder->out);
+	track_table_drop_all(&perfetto->tracks, encoder->out);
 	packet_losses(encoder->out, MAX(perfetto->lost, totals->lost), totals->overwritten);
 }
 
@@ -300,7 +300,7 @@ static void destroy(struct encoder *encoder)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
 
-	tracks_destroy(&perfetto->tracks);
+	track_table_destroy(&perfetto->tracks);
 	body_destroy(&perfetto->body);
 	g_string_free(encoder->out, true);
 	g_free(perfetto);
@@ -317,7 +317,7 @@ struct encoder *perfetto_encoder_new(const struct encoder_options *options)
 		.whole_prefix = packets_whole_prefix,
 		.free = destroy,
 	};
-	tracks_init(&perfetto->tracks, options->cpu_time);
+	track_table_init(&perfetto->tracks, options->cpu_time);
 	body_init(&perfetto->body);
 	packet_header(perfetto->encoder.out);
 	return &perfetto->encoder;

@@ -1,14 +1,15 @@
-#include "proto/perfetto/tracks.h"
+#include "proto/perfetto/track_table.h"
 
 #include "proto/event/text.h"
 #include "proto/perfetto/lane_pool.h"
 
-struct process_tracks {
+struct process_state {
 	struct process *process;
 	struct description description;
 	GQueue threads;
 	GHashTable *async_lanes; /* by name */
 	uint64_t fiber_seed;
+	struct thread_state *stand_in; /* among `threads`; made when needed */
 };
 
 /*
@@ -29,12 +30,12 @@ enum {
 	WORD_IS_UUID = 1
 };
 
-static uint64_t make_uuid(const struct tracks *tracks, enum uuid_kind kind, uint64_t id)
+static uint64_t make_uuid(const struct track_table *tracks, enum uuid_kind kind, uint64_t id)
 {
 	return tracks->uuid_base + id * UUID_KINDS + kind;
 }
 
-static uint64_t fresh_uuid(struct tracks *tracks)
+static uint64_t fresh_uuid(struct track_table *tracks)
 {
 	return make_uuid(tracks, UUID_SERIAL, ++tracks->last_serial);
 }
@@ -59,7 +60,7 @@ static uint64_t hashed_uuid(uint64_t seed, uint64_t number, struct text name)
 }
 
 /* Whether the hashed uuid may lack a descriptor, which the caller then writes. */
-static bool take_turn_to_describe(struct tracks *tracks, uint64_t uuid)
+static bool take_turn_to_describe(struct track_table *tracks, uint64_t uuid)
 {
 	uint64_t *slot = &tracks->described[uuid % G_N_ELEMENTS(tracks->described)];
 	bool known = *slot == uuid;
@@ -68,9 +69,9 @@ static bool take_turn_to_describe(struct tracks *tracks, uint64_t uuid)
 	return !known;
 }
 
-void tracks_init(struct tracks *tracks, bool cpu_time)
+void track_table_init(struct track_table *tracks, bool cpu_time)
 {
-	*tracks = (struct tracks){
+	*tracks = (struct track_table){
 		.threads = g_ptr_array_new(),
 		.processes = g_ptr_array_new(),
 		.cpu_time = cpu_time,
@@ -80,28 +81,28 @@ void tracks_init(struct tracks *tracks, bool cpu_time)
 	sequence_pool_init(&tracks->sequences);
 }
 
-void tracks_destroy(struct tracks *tracks)
+void track_table_destroy(struct track_table *tracks)
 {
 	g_autoptr(GString) unwanted = g_string_new(NULL);
 
-	tracks_drop_all(tracks, unwanted);
+	track_table_drop_all(tracks, unwanted);
 	g_ptr_array_unref(tracks->threads);
 	g_ptr_array_unref(tracks->processes);
 	sequence_pool_destroy(&tracks->sequences);
 }
 
-static struct process_tracks *find_process(const struct tracks *tracks,
-					   const struct process *process)
+static struct process_state *find_process(const struct track_table *tracks,
+					  const struct process *process)
 {
 	return *table_entry(tracks->processes, process->index);
 }
 
-static struct process_tracks *add_process(struct tracks *tracks, GString *out,
-					  struct process *process, uint64_t time)
+static struct process_state *add_process(struct track_table *tracks, GString *out,
+					 struct process *process, uint64_t time)
 {
-	struct process_tracks *state = g_new(struct process_tracks, 1);
+	struct process_state *state = g_new(struct process_state, 1);
 
-	*state = (struct process_tracks){
+	*state = (struct process_state){
 		.process = process_ref(process),
 		.description = { { make_uuid(tracks, UUID_PROCESS, process->id), 0, time },
 				 g_strdup(process->name) },
@@ -114,30 +115,26 @@ static struct process_tracks *add_process(struct tracks *tracks, GString *out,
 	return state;
 }
 
-struct thread_tracks *tracks_add_thread(struct tracks *tracks, GString *out,
-					const struct event *first)
+static struct thread_state *add_thread(struct track_table *tracks, GString *out,
+				       struct process_state *process, struct thread *thread,
+				       uint64_t time)
 {
-	struct thread *thread = first->thread;
-	struct process_tracks *process = find_process(tracks, thread->process);
-	struct thread_tracks *state = g_new(struct thread_tracks, 1);
+	struct thread_state *state = g_new(struct thread_state, 1);
 	struct placement place, cpu_time = { 0 };
-
-	if (!process)
-		process = add_process(tracks, out, thread->process, first->time);
 
 	place = process->description.place;
 	if (thread->tid) {
 		place = (struct placement){ make_uuid(tracks, UUID_THREAD, thread->id), place.uuid,
-					    first->time };
+					    time };
 		packet_thread(out, place, thread);
 	}
 	if (thread->tid && tracks->cpu_time) {
 		cpu_time = (struct placement){ make_uuid(tracks, UUID_CPU_TIME, thread->id),
-					       place.uuid, first->time };
+					       place.uuid, time };
 		packet_cpu_time_track(out, cpu_time);
 	}
 
-	*state = (struct thread_tracks){
+	*state = (struct thread_state){
 		.thread = thread_ref(thread),
 		.process = process,
 		.link.data = state,
@@ -149,10 +146,30 @@ struct thread_tracks *tracks_add_thread(struct tracks *tracks, GString *out,
 	return state;
 }
 
-/* A new name carries the time of the first, when the tid was surely still this thread's. */
-void tracks_drop_thread(struct tracks *tracks, GString *out, const struct thread *thread)
+struct thread_state *track_table_add_thread(struct track_table *tracks, GString *out,
+					    const struct event *event)
 {
-	struct thread_tracks *state = tracks_find_thread(tracks, thread);
+	struct process_state *process = find_process(tracks, event->thread->process);
+
+	if (!process)
+		process = add_process(tracks, out, event->thread->process, event->time);
+	if (!event->track)
+		return add_thread(tracks, out, process, event->thread, event->time);
+
+	/* The thread may be gone already, and then nothing would end a sequence made for it. */
+	if (!process->stand_in) {
+		struct thread *whole = thread_new(process->process, 0, "");
+
+		process->stand_in = add_thread(tracks, out, process, whole, event->time);
+		thread_unref(whole);
+	}
+	return process->stand_in;
+}
+
+/* A new name carries the time of the first, when the tid was surely still this thread's. */
+void track_table_drop_thread(struct track_table *tracks, GString *out, const struct thread *thread)
+{
+	struct thread_state *state = track_table_find_thread(tracks, thread);
 
 	if (!state)
 		return;
@@ -169,16 +186,17 @@ void tracks_drop_thread(struct tracks *tracks, GString *out, const struct thread
 	g_free(state);
 }
 
-void tracks_drop_process(struct tracks *tracks, GString *out, const struct process *process)
+void track_table_drop_process(struct track_table *tracks, GString *out,
+			      const struct process *process)
 {
-	struct process_tracks *state = find_process(tracks, process);
-	const struct thread_tracks *thread;
+	struct process_state *state = find_process(tracks, process);
+	const struct thread_state *thread;
 
 	if (!state)
 		return;
 
 	while ((thread = g_queue_peek_head(&state->threads)))
-		tracks_drop_thread(tracks, out, thread->thread);
+		track_table_drop_thread(tracks, out, thread->thread);
 	if (!g_str_equal(process->name, state->description.name))
 		packet_process(out, state->description.place, process);
 
@@ -189,18 +207,18 @@ void tracks_drop_process(struct tracks *tracks, GString *out, const struct proce
 	g_free(state);
 }
 
-void tracks_drop_all(struct tracks *tracks, GString *out)
+void track_table_drop_all(struct track_table *tracks, GString *out)
 {
 	for (unsigned i = 0; i < tracks->processes->len; i++) {
-		const struct process_tracks *state = tracks->processes->pdata[i];
+		const struct process_state *state = tracks->processes->pdata[i];
 
 		if (state)
-			tracks_drop_process(tracks, out, state->process);
+			track_table_drop_process(tracks, out, state->process);
 	}
 }
 
-static uint64_t add_track(struct tracks *tracks, GString *out, const struct description *parent,
-			  const char *name)
+static uint64_t add_track(struct track_table *tracks, GString *out,
+			  const struct description *parent, const char *name)
 {
 	struct placement place = { fresh_uuid(tracks), parent->place.uuid, parent->place.time };
 
@@ -208,7 +226,7 @@ static uint64_t add_track(struct tracks *tracks, GString *out, const struct desc
 	return place.uuid;
 }
 
-static uint64_t start_async(struct tracks *tracks, GString *out, struct process_tracks *process,
+static uint64_t start_async(struct track_table *tracks, GString *out, struct process_state *process,
 			    const struct event *event)
 {
 	const char *name = event->track->name;
@@ -229,8 +247,8 @@ static uint64_t start_async(struct tracks *tracks, GString *out, struct process_
 }
 
 /* A fiber that went with no span open and comes back gets the track that it had. */
-static uint64_t start_fiber(struct tracks *tracks, GString *out,
-			    const struct process_tracks *process, const struct track *fiber)
+static uint64_t start_fiber(struct track_table *tracks, GString *out,
+			    const struct process_state *process, const struct track *fiber)
 {
 	struct text name = { fiber->name, strlen(fiber->name) };
 	const struct placement *parent = &process->description.place;
@@ -248,8 +266,8 @@ static struct lane *lane_of(const struct track *track)
 	return track->sink_word & WORD_IS_UUID ? NULL : (struct lane *)(uintptr_t)track->sink_word;
 }
 
-uint64_t tracks_uuid_of_track(struct tracks *tracks, GString *out, struct thread_tracks *thread,
-			      const struct event *event)
+uint64_t track_table_shared_uuid(struct track_table *tracks, GString *out,
+				 struct thread_state *thread, const struct event *event)
 {
 	struct track *track = event->track;
 	struct lane *lane;
@@ -266,10 +284,10 @@ uint64_t tracks_uuid_of_track(struct tracks *tracks, GString *out, struct thread
 	return lane->uuid;
 }
 
-void tracks_drop_track(struct tracks *tracks, const struct process *process,
-		       const struct track *track, bool open)
+void track_table_drop_track(struct track_table *tracks, const struct process *process,
+			    const struct track *track, bool open)
 {
-	struct process_tracks *state = find_process(tracks, process);
+	struct process_state *state = find_process(tracks, process);
 	struct lane *lane = lane_of(track);
 
 	if (!state || !track->sink_word)
@@ -282,10 +300,18 @@ void tracks_drop_track(struct tracks *tracks, const struct process *process,
 		lane_pool_release(lane);
 }
 
-uint64_t tracks_uuid_of_complete(struct tracks *tracks, GString *out, struct thread_tracks *thread,
-				 const struct event *event)
+static uint64_t add_track_beside(struct track_table *tracks, GString *out,
+				 const struct thread_state *state)
 {
-	const struct description *parent = &thread->description;
+	g_autofree char *name =
+		g_strdup_printf("%s %d (measured)", state->thread->name, state->thread->tid);
+
+	return add_track(tracks, out, &state->description, name);
+}
+
+uint64_t track_table_complete_uuid(struct track_table *tracks, GString *out,
+				   struct thread_state *thread, const struct event *event)
+{
 	struct lane *lane;
 
 	if (!thread->beside)
@@ -293,16 +319,16 @@ uint64_t tracks_uuid_of_complete(struct tracks *tracks, GString *out, struct thr
 
 	lane = lane_pool_take(thread->beside, event->start);
 	if (!lane)
-		return add_track(tracks, out, parent, parent->name);
+		return add_track_beside(tracks, out, thread);
 	if (!lane->uuid)
-		lane->uuid = add_track(tracks, out, parent, parent->name);
+		lane->uuid = add_track_beside(tracks, out, thread);
 	lane->last_time = event->time;
 	lane_pool_release(lane);
 	return lane->uuid;
 }
 
-uint64_t tracks_uuid_of_counter(struct tracks *tracks, GString *out, struct thread_tracks *thread,
-				const struct event *event)
+uint64_t track_table_counter_uuid(struct track_table *tracks, GString *out,
+				  struct thread_state *thread, const struct event *event)
 {
 	const struct placement *parent = &thread->process->description.place;
 	struct text name = event_name(event);
