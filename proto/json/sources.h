@@ -48,7 +48,7 @@ struct json_thread *sources_add_thread(struct sources *sources, struct thread *t
 const struct site_text *sources_find_site(struct json_process *process, const struct site *site);
 
 /* Each of these appends the names that are not in the file yet. */
-void sources_append_names(struct json_thread *thread, GString *out);
+void sources_append_names(struct json_thread *state, GString *out);
 void sources_append_all_names(struct sources *sources, GString *out);
 void sources_thread_gone(struct sources *sources, struct thread *thread, GString *out);
 void sources_process_gone(struct sources *sources, struct process *process, GString *out);
