@@ -2,7 +2,7 @@
 
 #include "shm/record.h"
 
-static void count(struct gap *gap, uint16_t category)
+static void count(struct gap *gap, uint16_t category, uint64_t events)
 {
 	unsigned i = 0;
 
@@ -10,14 +10,14 @@ static void count(struct gap *gap, uint16_t category)
 		i++;
 
 	if (category == 0 || i >= GAP_COUNTS) {
-		gap->unsorted++;
+		gap->unsorted += events;
 		return;
 	}
 	if (i == gap->n_counts) {
 		gap->counts[i] = category;
 		gap->n_counts++;
 	}
-	gap->counts[i] += 1u << GAP_CATEGORY_BITS;
+	gap->counts[i] += events << GAP_CATEGORY_BITS;
 }
 
 static void remove_span(struct gap *gap, unsigned i)
@@ -75,7 +75,7 @@ void gap_add(struct gap *gap, const struct lost_event *event)
 {
 	struct gap_span key = { .category = event->category };
 
-	count(gap, event->category);
+	count(gap, event->category, 1);
 	if (event->category == 0)
 		return;
 
@@ -87,6 +87,25 @@ void gap_add(struct gap *gap, const struct lost_event *event)
 		key.id = event->async_id;
 		key.track = GAP_ASYNC;
 		nest(gap, key, event->kind == RECORD_ASYNC_BEGIN);
+	}
+}
+
+void gap_append(struct gap *gap, const struct gap *next)
+{
+	gap->unsorted += next->unsorted;
+	for (unsigned i = 0; i < next->n_counts; i++)
+		count(gap, (uint16_t)next->counts[i], next->counts[i] >> GAP_CATEGORY_BITS);
+
+	if (next->flags & GAP_ANY_OWN)
+		give_up_on(gap, GAP_ANY_OWN);
+	if (next->flags & GAP_ANY_SHARED)
+		give_up_on(gap, GAP_ANY_SHARED);
+	for (const struct gap_span *span = next->spans; span < next->spans + next->n_spans;
+	     span++) {
+		struct gap_span key = { span->id, span->category, span->track, 0, 0 };
+
+		for (unsigned i = 0; i < (unsigned)span->closed + span->opened; i++)
+			nest(gap, key, i >= span->closed);
 	}
 }
 

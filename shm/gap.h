@@ -52,4 +52,6 @@ struct lost_event {
 };
 
 void gap_add(struct gap *gap, const struct lost_event *event);
+/* Adds a gap that came right after. */
+void gap_append(struct gap *gap, const struct gap *next);
 uint64_t gap_total(const struct gap *gap);

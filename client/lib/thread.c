@@ -145,6 +145,9 @@ static void on_thread_exit(void *unused)
 
 	thread->phase = THREAD_IN_EVENT;
 	atomic_signal_fence(memory_order_seq_cst);
+	/* The daemon must stop asking the kernel, since another thread may get this id. */
+	if (!*thread->chosen_name)
+		(void)prctl(PR_GET_NAME, thread->chosen_name);
 	publish_name(thread);
 	writer_finish_block(&thread->writer);
 	atomic_signal_fence(memory_order_seq_cst);

@@ -6,6 +6,24 @@
 #include "shm/record.h"
 #include "shm/socket.h"
 
+bool session_name_is_valid(const char *name)
+{
+	size_t size = strspn(name, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._@-");
+
+	return size > 0 && size <= SESSION_NAME_MAX && name[size] == '\0';
+}
+
+ProtobufCMessage *wire_copy(const ProtobufCMessage *message)
+{
+	g_autofree uint8_t *packed = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
+	size_t size = protobuf_c_message_pack(message, packed);
+	ProtobufCMessage *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, packed);
+
+	if (!copy)
+		g_error("out of memory");
+	return copy;
+}
+
 void wire_frame(GByteArray *out, const ProtobufCMessage *message)
 {
 	uint32_t size = (uint32_t)protobuf_c_message_get_packed_size(message);

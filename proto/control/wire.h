@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "proto/control/control.pb-c.h"
 
@@ -14,6 +15,11 @@ enum {
 	SESSION_BUFFER_MIN = 64 * 1024,
 	SESSION_BUFFER_DEFAULT = 64 * 1024 * 1024,
 };
+
+bool session_name_is_valid(const char *name);
+
+/* A deep copy, for protobuf_c_message_free_unpacked(). */
+ProtobufCMessage *wire_copy(const ProtobufCMessage *message);
 
 /* Appends the message with its size in front. */
 void wire_frame(GByteArray *out, const ProtobufCMessage *message);

@@ -13,7 +13,13 @@ const struct site site_history_starts = { &own.category, "tracedd: history start
 const struct site site_too_deep = { &own.category, "tracedd: spans too deep", "", 0 };
 const struct site site_annotations = { &own.category, "tracedd: annotations", "", 0 };
 
-enum implied { IMPLIED_TRUNCATED, IMPLIED_CUT, IMPLIED_CONTEXT, IMPLIED_GROUP, IMPLIED_COUNT };
+enum implied {
+	IMPLIED_TRUNCATED,
+	IMPLIED_CUT,
+	IMPLIED_CONTEXT,
+	IMPLIED_GROUP,
+	IMPLIED_COUNT
+};
 
 static const struct site implied_keys[IMPLIED_COUNT] = {
 	[IMPLIED_TRUNCATED] = { .name = "truncated" },

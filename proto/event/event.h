@@ -11,25 +11,30 @@
 #include "proto/event/source.h"
 #include "shm/record.h"
 
-enum { TRACK_DEPTH_MAX = 254 }; /* Perfetto takes 255 levels, and an instant needs one */
+enum {
+	TRACK_DEPTH_MAX = 254
+}; /* Perfetto takes 255 levels, and an instant needs one */
 
 enum event_kind {
 	EVENT_BEGIN,
 	EVENT_END,
 	EVENT_INSTANT,
-	EVENT_COUNTER,	/* of the process; the first extra is its value: INT, UINT or DOUBLE */
+	EVENT_COUNTER,  /* of the process; the first extra is its value: INT, UINT or DOUBLE */
 	EVENT_COMPLETE, /* a whole span beside the thread's own; it may overlap anything */
 };
 
 enum {
 	EVENT_TRUNCATED = 1, /* an end that is earlier than the real one, which is unknown */
-	EVENT_CUT = 2,	     /* text or extras past the limit were left out */
+	EVENT_CUT = 2,       /* text or extras past the limit were left out */
 };
 
 /* A stack of spans that belongs to a process and not to one thread. */
 struct track {
-	enum { TRACK_FIBER = 1, TRACK_ASYNC } kind;
-	uint64_t id;	    /* the program's */
+	enum {
+		TRACK_FIBER = 1,
+		TRACK_ASYNC
+	} kind;
+	uint64_t id;        /* the program's */
 	const char *name;   /* the fiber's; or the literal name of the operation's first event */
 	uint64_t sink_word; /* 0 at first, then the sink's own */
 };
@@ -41,12 +46,12 @@ struct text {
 };
 
 struct event {
-	uint64_t time;	/* CLOCK_BOOTTIME nanoseconds, below 2^63; of a COMPLETE, its end */
+	uint64_t time;  /* CLOCK_BOOTTIME nanoseconds, below 2^63; of a COMPLETE, its end */
 	uint64_t start; /* of the span, for END and COMPLETE */
 	struct thread *thread;
-	struct track *track;	 /* NULL: the thread's own, or with tid 0 the process's */
+	struct track *track;     /* NULL: the thread's own, or with tid 0 the process's */
 	const struct site *site; /* for an END, the begin's */
-	struct text name;	 /* run-time name, if `bytes` is set; for an END, the begin's */
+	struct text name;        /* run-time name, if `bytes` is set; for an END, the begin's */
 	uint64_t context, group; /* 0 for none; for an END, the begin's */
 	const uint8_t *extras;
 	uint32_t extras_size;
@@ -55,14 +60,14 @@ struct event {
 
 /* tracedd's own events. They belong to no process's tables, and their category's index is 0. */
 extern const struct site site_events_lost;    /* instant; its one extra is the UINT "count" */
-extern const struct site site_waiting;	      /* span */
+extern const struct site site_waiting;        /* span */
 extern const struct site site_history_starts; /* instant; UINT "overwritten" */
-extern const struct site site_too_deep;	      /* instant; UINT "count" */
+extern const struct site site_too_deep;       /* instant; UINT "count" */
 extern const struct site site_annotations;    /* instant with the extras of a span left open */
 
 struct extra {
 	enum extra_type type;
-	struct text key;	     /* for arguments */
+	struct text key;             /* for arguments */
 	const struct site *key_site; /* stands for the key while the process lives; may be NULL */
 	union {
 		uint64_t word;
@@ -90,11 +95,11 @@ bool extra_next(struct extra_reader *reader, struct extra *ret);
  * "text_cut", and on all but an END "context" and "context_group". ID, START, AT and NAME are
  * already applied to the event and are skipped.
  */
-#define EXTRAS_FOREACH(extra, of)                                                         \
-	for (struct extra_reader reader_ = { (of)->extras,                                \
+#define EXTRAS_FOREACH(extra, of)                                                                 \
+	for (struct extra_reader reader_ = { (of)->extras,                                        \
 					     (of)->extras_size ? (of)->extras + (of)->extras_size \
-							       : (of)->extras,            \
-					     (of), 0 };                                   \
+							       : (of)->extras,                    \
+					     (of), 0 };                                           \
 	     extra_next(&reader_, (extra));)
 
 /* Whether EXTRAS_FOREACH would visit nothing, and the site has the name. */

@@ -12,7 +12,7 @@
 
 struct category {
 	uint32_t index; /* in its process */
-	char name[];	/* may be a group: "a,b" */
+	char name[];    /* may be a group: "a,b" */
 };
 
 /* A call site, or with only a name, the key of an argument. */
@@ -27,21 +27,21 @@ struct site {
 struct process {
 	unsigned refs;
 	uint32_t index; /* small, and reused once freed: for tables of state per process */
-	uint64_t id;	/* of the kernel's process; from 1, never reused */
+	uint64_t id;    /* of the kernel's process; from 1, never reused */
 	int32_t pid;
-	char *name;	       /* replaced on a rename */
+	char *name;            /* replaced on a rename */
 	GArray *ancestors;     /* int32_t pids */
 	GPtrArray *sites;      /* by id; id 0 is unused */
 	GPtrArray *categories; /* by index */
-	size_t bytes;	       /* that all this takes */
+	size_t bytes;          /* that all this takes */
 };
 
 struct thread {
 	unsigned refs;
 	uint32_t index; /* as in struct process */
-	uint64_t id;	/* from 1, never reused, but the main thread keeps its id over an exec */
-	int32_t tid;	/* 0 stands for the process as a whole */
-	char *name;	/* replaced on a rename */
+	uint64_t id;    /* from 1, never reused, but the main thread keeps its id over an exec */
+	int32_t tid;    /* 0 stands for the process as a whole */
+	char *name;     /* replaced on a rename */
 	struct process *process;
 };
 

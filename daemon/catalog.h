@@ -1,0 +1,19 @@
+/* Copies a region's categories and sites into its process, as records come to need them. */
+#pragma once
+
+#include "proto/event/source.h"
+#include "shm/reader.h"
+
+struct catalog {
+	struct reader *reader;
+	struct process *process;
+	GArray *bits; /* by site id: the category_bit(), or 0 for a key */
+};
+
+void catalog_init(struct catalog *catalog, struct reader *reader, struct process *process);
+void catalog_free(struct catalog *catalog);
+/* Returns 0 or -EBADMSG. */
+int catalog_read_categories(struct catalog *catalog);
+/* These two read more if they must. */
+bool catalog_has_category(struct catalog *catalog, uint32_t index);
+bool catalog_has_id(struct catalog *catalog, uint32_t id);

@@ -1,0 +1,279 @@
+#include "daemon/decode.h"
+
+#include <errno.h>
+
+/* In stamps, so about a millisecond. Past it a stamp is not from this machine's present. */
+enum {
+	FUTURE_SLACK = 1000 * 1000
+};
+
+void decoder_init(struct decoder *decoder, struct thread *thread)
+{
+	*decoder = (struct decoder){ .thread = thread };
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	g_clear_pointer(&decoder->parts, g_byte_array_unref);
+	g_clear_pointer(&decoder->thread, thread_unref);
+}
+
+static bool is_for_later(const struct decode_context *context, enum clock_kind clock,
+			 uint64_t stamp)
+{
+	return stamp > timebase_cut_stamp(context->timebase, clock) && !context->final &&
+	       stamp <= clock_stamp(clock) + FUTURE_SLACK;
+}
+
+/* Never later than the cut, and never earlier than the thread's last. */
+static uint64_t advance(struct decoder *decoder, const struct timebase *timebase,
+			enum clock_kind clock, uint64_t stamp)
+{
+	struct segment segment;
+
+	stamp = MIN(stamp, timebase_cut_stamp(timebase, clock));
+	segment = timebase_segment(timebase, clock, stamp);
+	return decoder->last = MAX(decoder->last, segment_ns(&segment, stamp));
+}
+
+static bool gap_is_valid(struct catalog *catalog, const struct gap *gap)
+{
+	if (gap->clock > CLOCK_KIND_COUNTER || gap->flags > (GAP_ANY_OWN | GAP_ANY_SHARED) ||
+	    gap->n_counts > GAP_COUNTS || gap->n_spans > GAP_SPANS || gap->unsorted >> 48)
+		return false;
+
+	for (unsigned i = 0; i < gap->n_counts; i++)
+		if (!catalog_has_category(catalog, (uint16_t)gap->counts[i]))
+			return false;
+	for (unsigned i = 0; i < gap->n_spans; i++)
+		if (!catalog_has_category(catalog, gap->spans[i].category) ||
+		    gap->spans[i].category == 0 || gap->spans[i].track > GAP_ASYNC)
+			return false;
+	return true;
+}
+
+int decode_gap(struct decoder *decoder, const struct decode_context *context, struct gap *gap)
+{
+	const struct timebase *timebase = context->timebase;
+	uint64_t cut, beyond;
+
+	/* A thread that was killed while it moved its gap into a block leaves it in both places. */
+	if (gap->number == decoder->gap_number)
+		return 0;
+	if (!gap_is_valid(context->catalog, gap))
+		return -EBADMSG;
+
+	/* An end past the cut must be merged after what other threads did until then. */
+	cut = timebase_cut_stamp(timebase, gap->clock);
+	beyond = is_for_later(context, gap->clock, gap->last)
+			 ? timebase_scale(gap->last - cut,
+					  timebase_segment(timebase, gap->clock, cut).slope)
+			 : 0;
+	gap->first = advance(decoder, timebase, gap->clock, gap->first);
+	gap->last = advance(decoder, timebase, gap->clock, gap->last) + beyond;
+
+	decoder->gap_number = gap->number;
+	g_clear_pointer(&decoder->parts, g_byte_array_unref);
+	packer_put_gap(context->packer, gap);
+	packer_flush(context->packer);
+	return 0;
+}
+
+/* Checks each extra, and notes in the tag those that readers must look for. */
+static bool check_extras(struct catalog *catalog, struct record *record)
+{
+	const uint8_t *at = record->payload;
+
+	for (size_t left = record->size, size, count = 0; left > 0; at += size, left -= size) {
+		uint32_t head, type, key;
+
+		/* The smallest extra is an empty text. */
+		if (left < 6 || count++ > EVENT_EXTRAS_MAX)
+			return false;
+
+		head = load32(at);
+		type = head & 0xff;
+		key = head >> EXTRA_KEY_SHIFT;
+		if (!extra_type_valid(type) || !catalog_has_id(catalog, key))
+			return false;
+
+		size = key == 0 && extra_is_argument(type) ? 5u + at[4] : 4;
+		if (!extra_is_text(type))
+			size += sizeof(uint64_t);
+		else if (size + sizeof(uint16_t) <= left)
+			size += sizeof(uint16_t) + load16(at + size);
+		else
+			return false;
+		if (size > left)
+			return false;
+
+		record->tag |=
+			(type == EXTRA_NAME ? TAG_NAMED : 0) | (type == EXTRA_AT ? TAG_TIMED : 0);
+	}
+	return true;
+}
+
+static bool add_part(struct decoder *decoder, const struct record *record)
+{
+	if (!decoder->parts)
+		decoder->parts = g_byte_array_new();
+	g_byte_array_append(decoder->parts, record->payload, record->size);
+	return decoder->parts->len <= EVENT_PAYLOAD_MAX;
+}
+
+static bool take_event(struct decoder *decoder, const struct decode_context *context,
+		       struct record *record)
+{
+	uint32_t id = record->tag >> TAG_SITE_SHIFT;
+	const struct category *category;
+
+	if (!catalog_has_id(context->catalog, id))
+		return false;
+
+	if (G_UNLIKELY(decoder->parts) && record->size > 0) {
+		if (!add_part(decoder, record))
+			return false;
+		record->payload = decoder->parts->data;
+		record->size = decoder->parts->len;
+	}
+
+	category = process_site(context->catalog->process, id)->category;
+	record->tag &= ~(uint32_t)(TAG_NAMED | TAG_TIMED);
+	if (!category || !check_extras(context->catalog, record))
+		return false;
+
+	packer_put(context->packer, record, category);
+	g_clear_pointer(&decoder->parts, g_byte_array_unref);
+	return true;
+}
+
+/* For the records that have no time of their own. */
+static bool take_state(struct decoder *decoder, const struct decode_context *context,
+		       const struct record *record)
+{
+	struct gap gap;
+
+	switch (record_kind(record)) {
+	case RECORD_TIME:
+		if (record->size != sizeof(decoder->base))
+			return false;
+		memcpy(&decoder->base, record->payload, sizeof(decoder->base));
+		return decoder->base.clock <= CLOCK_KIND_COUNTER;
+	case RECORD_LABEL:
+		if (record->size < offsetof(struct label, fiber_name) ||
+		    record->size >= sizeof(struct label))
+			return false;
+		label_load(&decoder->label, record->payload, record->size);
+		packer_set_label(context->packer, &decoder->label);
+		return true;
+	case RECORD_PART:
+		return record->size > 0 && add_part(decoder, record);
+	case RECORD_GAP:
+		if (record->size != sizeof(gap))
+			return false;
+		gap = record_gap(record);
+		return decode_gap(decoder, context, &gap) == 0;
+	default:
+		return false;
+	}
+}
+
+/*
+ * Nearly all of the daemon's time in a ring session goes here: begins, ends and instants with no
+ * extras, for as long as they stay in one segment and one chunk. Returns where that ends.
+ */
+static const uint8_t *take_plain_run(struct decoder *decoder, const struct decode_context *context,
+				     const struct segment *segment, const uint8_t *at,
+				     const uint8_t *end)
+{
+	struct chunk *chunk = context->packer->open;
+	const uint64_t *bits = (const uint64_t *)(void *)context->catalog->bits->data;
+	const uint32_t n_ids = context->catalog->bits->len;
+	const uint64_t origin = decoder->base.stamp - segment->start, span = segment->span;
+	const uint64_t slope = segment->slope, shift = segment->ns - chunk->first;
+	uint64_t last = decoder->last - chunk->first, categories = 0;
+	uint8_t *start = chunk->bytes + chunk->size, *out = start;
+
+	for (size_t n = (size_t)(end - at) / RECORD_HEAD; n > 0; n--, at += RECORD_HEAD) {
+		uint32_t tag = load32(at + 4), id = tag >> TAG_SITE_SHIFT;
+		uint64_t ticks = origin + load32(at), time = shift + timebase_scale(ticks, slope);
+
+		if ((tag & 0xff) - RECORD_BEGIN > RECORD_INSTANT - RECORD_BEGIN || id >= n_ids ||
+		    !bits[id] || ticks > span || time > UINT32_MAX)
+			break;
+
+		categories |= bits[id];
+		last = MAX(last, time);
+		out = record_put_head(out, tag, last);
+	}
+
+	chunk->size += (uint32_t)(out - start);
+	chunk->events += (uint32_t)(out - start) / RECORD_HEAD;
+	chunk->categories |= categories;
+	chunk->last = decoder->last = chunk->first + last;
+	return at;
+}
+
+/* Returns the end of the record at `at`, or NULL if it is cut short. */
+static const uint8_t *frame(const uint8_t *at, const uint8_t *end, struct record *ret)
+{
+	if (end - at < RECORD_HEAD)
+		return NULL;
+
+	*ret = (struct record){ .tag = load32(at + 4) };
+	if (!(ret->tag & TAG_PAYLOAD))
+		return at + RECORD_HEAD;
+	if (end - at < RECORD_PAYLOAD_HEAD)
+		return NULL;
+
+	ret->size = load16(at + RECORD_HEAD);
+	ret->payload = at + RECORD_PAYLOAD_HEAD;
+	return ret->size <= (size_t)(end - ret->payload) ? ret->payload + ret->size : NULL;
+}
+
+ssize_t decode_records(struct decoder *decoder, const struct decode_context *context,
+		       const uint8_t *bytes, size_t size)
+{
+	const uint8_t *at = bytes, *end = bytes + size, *next;
+	struct segment segment = { 0 };
+	bool has_segment = false;
+
+	for (; at < end; at = next) {
+		enum clock_kind clock = (enum clock_kind)decoder->base.clock;
+		struct record record;
+		uint64_t stamp;
+		unsigned kind;
+
+		next = frame(at, end, &record);
+		if (!next)
+			return -EBADMSG;
+
+		kind = record_kind(&record);
+		if (!record_is_event(kind) && kind != RECORD_WAIT_BEGIN &&
+		    kind != RECORD_WAIT_END) {
+			if (!take_state(decoder, context, &record))
+				return -EBADMSG;
+			has_segment = false;
+			continue;
+		}
+
+		stamp = decoder->base.stamp + load32(at);
+		if (!has_segment || stamp - segment.start > segment.span) {
+			if (is_for_later(context, clock, stamp))
+				break;
+			stamp = MIN(stamp, timebase_cut_stamp(context->timebase, clock));
+			segment = timebase_segment(context->timebase, clock, stamp);
+			has_segment = true;
+		}
+		record.time = decoder->last = MAX(decoder->last, segment_ns(&segment, stamp));
+
+		if (!record_is_event(kind))
+			packer_put(context->packer,
+				   &(struct record){ .time = record.time, .tag = kind }, NULL);
+		else if (!take_event(decoder, context, &record))
+			return -EBADMSG;
+		else if (record.size == 0)
+			next = take_plain_run(decoder, context, &segment, next, end);
+	}
+	return at - bytes;
+}

@@ -1,0 +1,16 @@
+/* Moves what a program has written, up to the timebase's cut, to the sessions that want it. */
+#pragma once
+
+#include "daemon/producer.h"
+
+struct drained {
+	uint32_t blocks; /* that it freed */
+	bool delivered;
+	bool gap_in_hand; /* a thread was in the middle of noting a loss */
+};
+
+void drain_setup(struct daemon *daemon);
+/* With `thorough`, also asks the kernel for every name. */
+struct drained drain_producer(struct producer *producer, bool thorough);
+/* Says that all its threads are gone. With `cut_short`, spans that they left open are truncated. */
+void drain_end(struct producer *producer, bool cut_short);

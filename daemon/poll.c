@@ -1,0 +1,225 @@
+#include "daemon/poll.h"
+
+#include <malloc.h>
+#include <unistd.h>
+
+#include "daemon/clients.h"
+#include "daemon/drain.h"
+#include "daemon/intake.h"
+#include "daemon/log.h"
+#include "daemon/session.h"
+
+enum {
+	INTERVAL_LEAST_US = 50,
+	INTERVAL_MARKER_US = 200,
+	INTERVAL_SMALL_REGION_US = 1000,
+	INTERVAL_EAGER_US = 4000,
+	INTERVAL_MOST_US = 20000,
+	/* One thread fills a block in about 10 us, so the longest sleep suits three at full speed.
+	 */
+	US_PER_BLOCK = 3,
+	/* Taking this part of a region at a time leaves room for bursts, and stays in the cache. */
+	REGION_SHARE = 64,
+
+	LOSSLESS_QUEUE = 8 * 1024 * 1024,
+	GAP_ATTEMPTS = 8,
+	TIDY_INTERVAL_US = 2000000,
+};
+
+static void arm(sd_event_source *timer, uint64_t delay_us)
+{
+	(void)sd_event_source_set_time(timer, clock_ns(CLOCK_MONOTONIC) / NS_PER_US + delay_us);
+	(void)sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
+}
+
+static struct drained drain(struct producer *producer, bool with_names)
+{
+	struct drained drained = drain_producer(producer, with_names);
+	const struct subscription *subscription;
+
+	if (drained.delivered)
+		LIST_FOREACH(subscription, &producer->subscriptions)
+			session_make_room(subscription->session);
+	return drained;
+}
+
+static void advance_sessions(struct daemon *daemon)
+{
+	struct session *session;
+
+	LIST_FOREACH(session, &daemon->sessions)
+		if (session_is_running(session))
+			session_advance(session, daemon->timebase.cut.ns);
+}
+
+void poll_thoroughly(struct daemon *daemon, bool with_names)
+{
+	unsigned attempts = GAP_ATTEMPTS;
+	struct producer *producer;
+
+	clients_take_all(daemon);
+	timebase_cut(&daemon->timebase, timebase_read_clocks());
+	LIST_FOREACH(producer, &daemon->producers) {
+		bool gap_in_hand =
+			producer_is_traced(producer) && drain(producer, with_names).gap_in_hand;
+
+		/* A thread that is losing events has room now, and needs only a moment to say so.
+		 */
+		for (; gap_in_hand && attempts > 0 && producer_is_traced(producer); attempts--) {
+			usleep(1000);
+			gap_in_hand = drain(producer, false).gap_in_hand;
+		}
+	}
+	advance_sessions(daemon);
+}
+
+/* The longest that the sessions allow, or 0 if none runs. */
+static uint64_t longest_interval(const struct daemon *daemon, bool *ret_backed_up)
+{
+	const struct session *session;
+	uint64_t interval = UINT64_MAX;
+
+	*ret_backed_up = false;
+	LIST_FOREACH(session, &daemon->sessions) {
+		if (!session_is_running(session))
+			continue;
+
+		interval = MIN(interval, session->is_marker ? INTERVAL_MARKER_US
+					 : daemon->is_private || session->filter.process_glob
+						 ? INTERVAL_EAGER_US
+						 : INTERVAL_MOST_US);
+		*ret_backed_up |= session->options->lossless && !session->buffer &&
+				  session->store->bytes > LOSSLESS_QUEUE;
+	}
+	return interval == UINT64_MAX ? 0 : interval;
+}
+
+static uint64_t interval_for(const struct producer *producer, uint32_t freed, uint64_t previous)
+{
+	uint64_t blocks = producer->reader.region.shape.blocks;
+	uint64_t interval = MAX(blocks * US_PER_BLOCK, INTERVAL_SMALL_REGION_US);
+
+	return freed ? MIN(interval, previous * MAX(blocks / REGION_SHARE, 1) / freed) : interval;
+}
+
+static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct daemon *daemon = userdata;
+	uint64_t previous = daemon->poll_interval_us, interval;
+	struct producer *producer;
+	bool backed_up;
+
+	(void)usec;
+	interval = longest_interval(daemon, &backed_up);
+	if (interval == 0)
+		return 0;
+
+	interval = MIN(interval, 2 * previous);
+	if (!backed_up)
+		timebase_cut(&daemon->timebase, timebase_read_clocks());
+
+	LIST_FOREACH(producer, &daemon->producers) {
+		if (!producer_is_traced(producer))
+			continue;
+		if (producer->settings & SETTING_LOSSLESS)
+			atomic_fetch_add(&reader_header(&producer->reader)->heartbeat, 1);
+
+		/* Leaving the blocks where they are is what makes the program wait. */
+		if (producer->subscriptions.length > 0 && !backed_up) {
+			uint32_t freed = drain(producer, false).blocks;
+
+			interval = MIN(interval, interval_for(producer, freed, previous));
+		} else if (producer->settings & SETTING_NAME_MATTERS) {
+			producer_check_name(producer, daemon->timebase.cut.ns);
+		}
+	}
+
+	if (backed_up)
+		interval = INTERVAL_SMALL_REGION_US;
+	else
+		advance_sessions(daemon);
+	daemon->poll_interval_us = MAX(interval, INTERVAL_LEAST_US);
+	(void)sd_event_source_set_time_accuracy(source, daemon->poll_interval_us / 8);
+	arm(source, daemon->poll_interval_us);
+	return 0;
+}
+
+static void check_counter(struct daemon *daemon)
+{
+	struct producer *producer;
+
+	if (!daemon->use_counter || !daemon->check_counter || timebase_counter_is_trusted())
+		return;
+
+	log_message(LOG_WARNING,
+		    "the kernel no longer trusts the cycle counter; using clock_gettime");
+	daemon->use_counter = false;
+	LIST_FOREACH(producer, &daemon->producers)
+		producer_publish(producer);
+}
+
+static int on_tidy(sd_event_source *source, uint64_t usec, void *userdata)
+{
+	struct daemon *daemon = userdata;
+	struct producer *producer;
+	bool backed_up, again = longest_interval(daemon, &backed_up) > 0;
+
+	(void)usec;
+	LIST_FOREACH(producer, &daemon->producers) {
+		if (producer_is_traced(producer) && !backed_up &&
+		    producer->blocks_touched > producer->blocks_peak + 64) {
+			reader_trim(&producer->reader, producer->blocks_peak);
+			producer->blocks_touched = producer->blocks_peak;
+		}
+		producer->blocks_touched = MAX(producer->blocks_touched, producer->blocks_peak);
+		producer->blocks_peak = 0;
+		again |=
+			producer_is_traced(producer) && producer->blocks_touched > 64 && !backed_up;
+	}
+
+	check_counter(daemon);
+	(void)malloc_trim(0);
+	if (again)
+		arm(source, TIDY_INTERVAL_US);
+	return 0;
+}
+
+void poll_tidy_soon(struct daemon *daemon)
+{
+	if (sd_event_source_get_enabled(daemon->tidy_timer, NULL) <= 0)
+		arm(daemon->tidy_timer, TIDY_INTERVAL_US);
+}
+
+void poll_resume(struct daemon *daemon)
+{
+	uint64_t due = 0;
+	bool backed_up;
+
+	if (longest_interval(daemon, &backed_up) == 0)
+		return;
+
+	/* Never later than it was, or programs that keep starting would put it off for ever. */
+	daemon->poll_interval_us = MIN(daemon->poll_interval_us, INTERVAL_SMALL_REGION_US);
+	if (sd_event_source_get_enabled(daemon->poll_timer, NULL) <= 0 ||
+	    sd_event_source_get_time(daemon->poll_timer, &due) < 0 ||
+	    due > clock_ns(CLOCK_MONOTONIC) / NS_PER_US + daemon->poll_interval_us) {
+		(void)sd_event_source_set_time_accuracy(daemon->poll_timer, INTERVAL_LEAST_US);
+		arm(daemon->poll_timer, daemon->poll_interval_us);
+	}
+	poll_tidy_soon(daemon);
+}
+
+static int add_timer(struct daemon *daemon, sd_event_source **ret, sd_event_time_handler_t handler)
+{
+	int r = sd_event_add_time(daemon->event, ret, CLOCK_MONOTONIC, 0, 0, handler, daemon);
+
+	return r < 0 ? r : sd_event_source_set_enabled(*ret, SD_EVENT_OFF);
+}
+
+int poll_setup(struct daemon *daemon)
+{
+	int r = add_timer(daemon, &daemon->poll_timer, on_poll);
+
+	daemon->poll_interval_us = INTERVAL_SMALL_REGION_US;
+	return r < 0 ? r : add_timer(daemon, &daemon->tidy_timer, on_tidy);
+}

@@ -1,0 +1,13 @@
+/* What the kernel tells anybody about a process. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "shm/record.h"
+
+/* The name of one of its threads; with `tid` equal to `pid`, that of the process. */
+bool procfs_name(pid_t pid, pid_t tid, char ret[NAME_SIZE]);
+/* Appends the pids of its parent, that one's parent and so on. */
+void procfs_ancestors(pid_t pid, GArray *ret);

@@ -1,0 +1,236 @@
+#include "daemon/report.h"
+
+#include <stdarg.h>
+
+#include "daemon/intake.h"
+#include "proto/control/wire.h"
+#include "shm/patterns.h"
+
+enum {
+	STATUS_CATEGORIES_MAX = 16384
+};
+
+/* A session's message with what it points to. */
+struct description {
+	Control__Session session;
+	Control__Options options;
+};
+
+void report_error(struct connection *connection, const char *format, ...)
+{
+	Control__Reply reply = CONTROL__REPLY__INIT;
+	va_list arguments;
+
+	va_start(arguments, format);
+	reply.error = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	connection_reply(connection, &reply, true);
+	g_free(reply.error);
+}
+
+static Control__Session *describe(const struct session *session, struct description *ret)
+{
+	Control__Session *out = &ret->session;
+
+	ret->options = *session->options;
+	ret->options.categories = session->categories;
+
+	control__session__init(out);
+	out->name = session->name;
+	out->uid = session->owner.uid;
+	out->options = &ret->options;
+	out->state = session->state;
+	out->error = session->error;
+	out->output = session->export ? session->export->name : session->at_end.name;
+	out->dumped = session->dumped;
+	out->elapsed_ns = (session_is_running(session) ? clock_now()
+						       : MAX(session->stopped, session->started)) -
+			  session->started;
+	out->processes_seen = session->processes_seen;
+	out->categories_off = (char **)session->categories_off->pdata;
+	out->n_categories_off = session->categories_off->len;
+
+	out->bytes = session->buffer ? session->store->bytes : session->export->bytes;
+	out->overwritten =
+		session->buffer ? nesting_totals(session->buffer->evicted).overwritten : 0;
+	out->events = session->events - MIN(out->overwritten, session->events);
+	out->lost = session->lost + session_pending_lost(session);
+	if (!session->buffer && session->is_complete) {
+		out->events = session->export->totals.events;
+		out->lost = session->export->totals.lost;
+	}
+	return out;
+}
+
+static Control__Written *describe_written(const struct export *export, Control__Written *ret)
+{
+	control__written__init(ret);
+	ret->name = export->name;
+	ret->bytes = export->bytes;
+	ret->events = export->totals.events;
+	ret->lost = export->totals.lost;
+	ret->overwritten = export->totals.overwritten;
+	ret->too_deep = export->totals.too_deep;
+	ret->processes = export->totals.processes;
+	return ret;
+}
+
+/* A process with two copies of the library is still one. */
+static void count_processes(const struct daemon *daemon, const struct peer *peer,
+			    Control__Reply *reply)
+{
+	g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
+	const struct producer *producer;
+
+	reply->has_processes_visible = reply->has_processes_hidden = true;
+	LIST_FOREACH(producer, &daemon->producers) {
+		if (!producer_is_traced(producer) ||
+		    !g_hash_table_add(counted, GSIZE_TO_POINTER(producer->process->id)))
+			continue;
+		if (peer_sees(peer, producer->uid))
+			reply->processes_visible++;
+		else
+			reply->processes_hidden++;
+	}
+}
+
+static void send_session(struct connection *connection, const struct session *session,
+			 Control__Reply *reply, bool is_last)
+{
+	struct description description;
+	Control__Session *described = describe(session, &description);
+
+	reply->sessions = &described;
+	reply->n_sessions = 1;
+	count_processes(session->daemon, &session->owner, reply);
+	connection_reply(connection, reply, is_last);
+	reply->sessions = NULL;
+}
+
+void report_session(struct connection *connection, const struct session *session, bool is_last)
+{
+	Control__Reply reply = CONTROL__REPLY__INIT;
+
+	send_session(connection, session, &reply, is_last);
+}
+
+void report_session_end(struct connection *connection, const struct session *session)
+{
+	Control__Reply reply = CONTROL__REPLY__INIT;
+	Control__Written written;
+
+	reply.error = session->error;
+	if (session->export)
+		reply.written = describe_written(session->export, &written);
+	send_session(connection, session, &reply, true);
+}
+
+Control__Reply *report_prepare_dump(const struct session *session)
+{
+	Control__Reply reply = CONTROL__REPLY__INIT;
+	struct description description;
+	Control__Session *described = describe(session, &description);
+
+	reply.sessions = &described;
+	reply.n_sessions = 1;
+	return (Control__Reply *)wire_copy(&reply.base);
+}
+
+void report_dump(struct connection *connection, const struct export *export)
+{
+	Control__Reply reply = *connection->dump_reply;
+	Control__Written written;
+
+	reply.error = export->error;
+	reply.written = describe_written(export, &written);
+	connection_reply(connection, &reply, true);
+}
+
+static Control__Process *describe_process(const struct producer *producer)
+{
+	Control__Process *out = g_new(Control__Process, 1);
+
+	control__process__init(out);
+	out->pid = producer->process->pid;
+	out->uid = producer->uid;
+	out->name = producer->process->name;
+	out->problem = (char *)producer->problem;
+	for (unsigned i = 0; i < producer->streams->len; i++)
+		out->threads += producer->streams->pdata[i] != NULL;
+	return out;
+}
+
+static bool is_on_for(const struct producer *producer, const struct peer *peer,
+		      const char *category)
+{
+	const struct subscription *subscription;
+
+	LIST_FOREACH(subscription, &producer->subscriptions)
+		if (peer_sees(peer, subscription->session->owner.uid) &&
+		    patterns_match(subscription->session->categories, category))
+			return true;
+	return false;
+}
+
+static void add_categories(struct producer *producer, const struct peer *peer, GHashTable *by_name,
+			   GPtrArray *list)
+{
+	if (producer_is_traced(producer))
+		(void)catalog_read_categories(&producer->catalog);
+
+	for (uint32_t i = 1; i < producer->process->categories->len; i++) {
+		char *name = (char *)process_category(producer->process, i)->name;
+		Control__Category *category = g_hash_table_lookup(by_name, name);
+
+		if (!category) {
+			if (list->len == STATUS_CATEGORIES_MAX)
+				continue;
+			category = g_new(Control__Category, 1);
+			control__category__init(category);
+			category->name = name;
+			g_hash_table_insert(by_name, name, category);
+			g_ptr_array_add(list, category);
+		}
+		category->processes++;
+		category->on = category->on || is_on_for(producer, peer, name);
+	}
+}
+
+static int by_category_name(const void *a, const void *b)
+{
+	return strcmp((*(Control__Category *const *)a)->name,
+		      (*(Control__Category *const *)b)->name);
+}
+
+void report_status(struct connection *connection)
+{
+	g_autoptr(GPtrArray) sessions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) processes = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GPtrArray) categories = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
+	struct daemon *daemon = connection->daemon;
+	Control__Reply reply = CONTROL__REPLY__INIT;
+	const struct session *session;
+	struct producer *producer;
+
+	LIST_FOREACH(session, &daemon->sessions)
+		if (peer_sees(&connection->peer, session->owner.uid))
+			g_ptr_array_add(sessions, describe(session, g_new(struct description, 1)));
+
+	LIST_FOREACH(producer, &daemon->producers) {
+		if (peer_sees(&connection->peer, producer->uid)) {
+			g_ptr_array_add(processes, describe_process(producer));
+			add_categories(producer, &connection->peer, by_name, categories);
+		}
+	}
+	g_ptr_array_sort(categories, by_category_name);
+
+	reply.sessions = (Control__Session **)sessions->pdata;
+	reply.n_sessions = sessions->len;
+	reply.processes = (Control__Process **)processes->pdata;
+	reply.n_processes = processes->len;
+	reply.categories = (Control__Category **)categories->pdata;
+	reply.n_categories = categories->len;
+	count_processes(daemon, &connection->peer, &reply);
+	connection_reply(connection, &reply, true);
+}

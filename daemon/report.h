@@ -1,0 +1,17 @@
+/* Puts together the replies to tracectl. */
+#pragma once
+
+#include "daemon/connection.h"
+#include "daemon/session.h"
+
+__attribute__((format(printf, 2, 3))) void report_error(struct connection *connection,
+							const char *format, ...);
+/* The session, and how many processes its owner sees. */
+void report_session(struct connection *connection, const struct session *session, bool is_last);
+/* The same, with what it wrote and why it failed. */
+void report_session_end(struct connection *connection, const struct session *session);
+void report_status(struct connection *connection);
+
+/* The reply for a dump that starts now, which report_dump() completes. */
+Control__Reply *report_prepare_dump(const struct session *session);
+void report_dump(struct connection *connection, const struct export *export);

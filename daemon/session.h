@@ -1,0 +1,87 @@
+/* A recording: what it selects, where its events go, and how it ended. */
+#pragma once
+
+#include "daemon/export.h"
+#include "daemon/producer.h"
+
+struct session {
+	struct daemon *daemon;
+	GList link;
+	struct charge charge;
+	struct peer owner;
+	char *name;
+
+	Control__Options *options; /* as asked for, but with the buffer's size filled in */
+	char *categories;          /* as they are now */
+	char *next_categories;     /* while they change */
+	struct filter filter;      /* of processes and durations */
+	uint64_t since;            /* earlier events are not its own */
+	uint64_t started, stopped;
+	Control__Session__State state;
+	Control__Session__State must_end; /* once the event loop gets to it */
+	char *error;
+	sd_event_source *deadline;
+	GQueue subscriptions;
+
+	struct store *store;       /* of one of the next two */
+	struct buffer *buffer;     /* if it records to memory */
+	struct export *export;     /* if it streams, or once it writes to `at_end` */
+	struct destination at_end; /* has a name if the buffer is written when it stops */
+	bool is_complete;          /* stopped, and any output is done */
+	uint64_t buffer_id;        /* changes when it is cleared */
+	bool dumped;
+	bool is_marker; /* writes to the kernel's trace, which stamps each line as it arrives */
+
+	uint64_t events, lost; /* that it took in */
+	uint32_t processes_seen;
+	GPtrArray *categories_off; /* a few, to explain an empty trace */
+
+	bool is_attached; /* it goes away when it is complete */
+	GQueue waiters;   /* connections that are told when it is complete */
+};
+
+struct session *session_find(struct daemon *daemon, uid_t uid, const char *name);
+/* `options` are valid. Takes over the charge and `destination`, and returns once it records. */
+struct session *session_start(struct daemon *daemon, const struct peer *owner, struct charge charge,
+			      const char *name, const Control__Options *options,
+			      struct destination *destination);
+/* Takes in all that was written so far. An attached session may be gone when this returns. */
+void session_stop(struct session *session, Control__Session__State why);
+void session_free(struct session *session);
+void session_set_categories(struct session *session, const char *categories);
+/* Throws away what it has taken in so far. */
+void session_clear(struct session *session);
+/* An export of its buffer, or for a stream one to be filled. Takes over `destination`. */
+struct export *session_dump(struct session *session, struct destination *destination,
+			    struct filter filter, export_done *done, void *context);
+
+static inline bool session_is_running(const struct session *session)
+{
+	return session->state == CONTROL__SESSION__STATE__RUNNING;
+}
+
+/* False while a stream's reader is too far behind. */
+static inline bool session_has_room(const struct session *session)
+{
+	return session->buffer || session->options->lossless ||
+	       session->store->bytes < session->options->buffer_size;
+}
+
+/* Lost events that have not been stored as a gap yet. */
+uint64_t session_pending_lost(const struct session *session);
+/* Brings `categories_off` up to date. */
+void session_note_categories_off(struct session *session);
+
+/* Call between drains: keeps a buffer to its size. */
+void session_make_room(struct session *session);
+/* Call once all is drained up to `time`. */
+void session_advance(struct session *session, uint64_t time);
+
+/* How much of its owner's memory limit is not spoken for. */
+uint64_t sessions_free_memory(struct daemon *daemon, const struct peer *owner,
+			      const struct session *except);
+/* Subscribes the sessions that want a producer that is new or has a new name, and tells it so. */
+void sessions_consider(struct producer *producer);
+void sessions_forget(struct producer *producer);
+/* Appends the patterns that a producer should record, and returns its SETTING_ flags. */
+uint32_t sessions_wishes(const struct producer *producer, GString *patterns);

@@ -1,0 +1,113 @@
+#include "daemon/user.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define GROUP_THAT_SEES_ALL "tracedd"
+
+struct user {
+	unsigned used[RESOURCE_COUNT];
+	unsigned charges;
+};
+
+static bool is_in_group(int socket, gid_t primary, gid_t wanted)
+{
+	g_autofree gid_t *groups = NULL;
+	socklen_t size = 0;
+
+	if (primary == wanted)
+		return true;
+
+	/* The first call only learns the size. */
+	(void)getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	groups = g_malloc(size + sizeof(gid_t));
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+		return false;
+
+	for (size_t i = 0; i < size / sizeof(gid_t); i++)
+		if (groups[i] == wanted)
+			return true;
+	return false;
+}
+
+int peer_of_socket(const struct daemon *daemon, int socket, bool with_rights, struct peer *ret)
+{
+	struct ucred credentials;
+	socklen_t size = sizeof(credentials);
+	const struct group *group;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &credentials, &size) < 0)
+		return -errno;
+
+	*ret = (struct peer){ credentials.uid, credentials.pid, false };
+	if (!with_rights)
+		return 0;
+
+	/* A private daemon takes only its owner's command, whichever user that turns into. */
+	if (credentials.uid == 0 || (daemon->is_private && credentials.uid == geteuid())) {
+		ret->sees_all = true;
+		return 0;
+	}
+	if (daemon->is_private)
+		return -EPERM;
+
+	group = getgrnam(GROUP_THAT_SEES_ALL);
+	ret->sees_all = group && is_in_group(socket, credentials.gid, group->gr_gid);
+	return 0;
+}
+
+unsigned user_limit(enum resource resource)
+{
+	static const unsigned limits[RESOURCE_COUNT] = {
+		[RESOURCE_CONNECTIONS] = 64,
+		[RESOURCE_PROGRAMS] = 8192,
+		[RESOURCE_SESSIONS] = 32,
+		[RESOURCE_DUMPS] = 8,
+	};
+	struct rlimit files;
+
+	/* A program takes two descriptors, and one user must leave some for the others. */
+	if (resource == RESOURCE_PROGRAMS && getrlimit(RLIMIT_NOFILE, &files) == 0)
+		return (unsigned)MIN(limits[resource], files.rlim_cur / 4);
+	return limits[resource];
+}
+
+uint64_t user_memory_limit(const struct peer *peer)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+	return MAX(memory / (peer->sees_all ? 2 : 8), UINT64_C(256) << 20);
+}
+
+bool charge_take(struct daemon *daemon, uid_t uid, enum resource resource, struct charge *ret)
+{
+	struct user *user = g_hash_table_lookup(daemon->users, GUINT_TO_POINTER(uid));
+
+	if ((user ? user->used[resource] : 0) >= user_limit(resource))
+		return false;
+
+	if (!user) {
+		user = g_new0(struct user, 1);
+		g_hash_table_insert(daemon->users, GUINT_TO_POINTER(uid), user);
+	}
+	user->used[resource]++;
+	user->charges++;
+	*ret = (struct charge){ daemon, uid, resource };
+	return true;
+}
+
+void charge_release(struct charge *charge)
+{
+	struct user *user;
+
+	if (!charge->daemon)
+		return;
+
+	user = g_hash_table_lookup(charge->daemon->users, GUINT_TO_POINTER(charge->uid));
+	user->used[charge->resource]--;
+	if (--user->charges == 0)
+		g_hash_table_remove(charge->daemon->users, GUINT_TO_POINTER(charge->uid));
+	charge->daemon = NULL;
+}

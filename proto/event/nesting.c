@@ -1,0 +1,492 @@
+#include "proto/event/nesting.h"
+
+#include "proto/event/store.h"
+#include "proto/event/tracks.h"
+
+struct nesting {
+	struct tracks tracks;
+	uint64_t opens_at; /* UINT64_MAX once the window has opened */
+	bool picky;        /* the filter looks at categories or contexts */
+	uint64_t early_noted;
+	uint64_t lost_early, lost_ends;
+};
+
+/* The record in hand. */
+struct place {
+	struct nesting *nesting;
+	struct outlet *outlet;
+	struct thread_tracks *thread;
+	const struct label *label;
+};
+
+struct nesting *nesting_new(struct sink *sink, const struct filter *filter)
+{
+	struct nesting *nesting = g_new0(struct nesting, 1);
+
+	tracks_init(&nesting->tracks, sink, filter);
+	nesting->opens_at = filter->since;
+	nesting->picky = filter->categories || filter->context || filter->group;
+	return nesting;
+}
+
+struct nesting *nesting_new_closed(void)
+{
+	return nesting_new(NULL, &(struct filter){ .since = UINT64_MAX, .until = UINT64_MAX });
+}
+
+void nesting_free(struct nesting *nesting)
+{
+	if (!nesting)
+		return;
+	tracks_free(&nesting->tracks);
+	g_free(nesting);
+}
+
+static int by_held_since(const void *a, const void *b)
+{
+	uint64_t left = stack_held_since(*(struct stack *const *)a);
+	uint64_t right = stack_held_since(*(struct stack *const *)b);
+
+	return (left > right) - (left < right);
+}
+
+static void show_held(struct nesting *nesting, uint64_t begun_by)
+{
+	g_autoptr(GPtrArray) stacks = tracks_list(&nesting->tracks);
+
+	g_ptr_array_sort(stacks, by_held_since);
+	for (unsigned i = 0; i < stacks->len; i++)
+		stack_show(stacks->pdata[i], &nesting->tracks.outlet, begun_by);
+}
+
+void nesting_advance(struct nesting *nesting, uint64_t now)
+{
+	uint64_t min_duration = nesting->tracks.outlet.filter.min_duration;
+
+	if (min_duration > 0 && now > min_duration)
+		show_held(nesting, now - min_duration);
+}
+
+static void report_lost(const struct place *place, uint64_t first, uint64_t last, uint64_t count)
+{
+	struct outlet *outlet = place->outlet;
+
+	if (last < outlet->filter.since) {
+		place->thread->lost_early += count;
+		place->nesting->lost_early += count;
+	} else if (count > 0) {
+		outlet->totals.lost += count;
+		stack_notice(&place->thread->own, outlet, &site_events_lost,
+			     MAX(first, outlet->filter.since), "count", count);
+	}
+}
+
+struct gap_visit {
+	struct outlet *outlet;
+	const struct category *category;
+	uint64_t time;
+};
+
+static void visit_truncate(struct stack *stack, void *context)
+{
+	const struct gap_visit *visit = context;
+
+	stack_truncate_all(stack, visit->outlet, visit->time);
+}
+
+static void visit_switch_off(struct stack *stack, void *context)
+{
+	const struct gap_visit *visit = context;
+
+	stack_switch_off(stack, visit->outlet, visit->category, visit->time);
+}
+
+static void take_switch_off(const struct place *place, const struct gap *gap)
+{
+	struct process_tracks *process = place->thread->process;
+	struct stack *own = &place->thread->own;
+
+	for (unsigned i = 0; i < gap->n_counts; i++) {
+		struct gap_visit visit = {
+			place->outlet, process_category(process->process, (uint16_t)gap->counts[i]),
+			gap->first
+		};
+
+		if (own->thread->tid == 0)
+			tracks_each_shared(&place->nesting->tracks, process, visit_switch_off,
+					   &visit);
+		else
+			visit_switch_off(own, &visit);
+	}
+}
+
+static struct stack *stack_of_gap_span(const struct place *place, const struct gap_span *span)
+{
+	struct process_tracks *process = place->thread->process;
+
+	if (span->track == GAP_THREAD)
+		return &place->thread->own;
+	return tracks_get(&place->nesting->tracks, process, place->thread->own.thread,
+			  span->track == GAP_ASYNC
+				  ? process_category(process->process, span->category)
+				  : NULL,
+			  span->id, "");
+}
+
+static void take_gap(const struct place *place, const struct record *record)
+{
+	struct process_tracks *process = place->thread->process;
+	struct tracks *tracks = &place->nesting->tracks;
+	struct gap gap = record_gap(record);
+
+	if (gap.flags & GAP_SWITCHED_OFF) {
+		take_switch_off(place, &gap);
+		return;
+	}
+
+	selection_update(&process->selection, process->process, place->outlet->filter.categories);
+	selection_narrow_gap(&process->selection, &gap);
+	if (gap.flags & GAP_ANY_OWN)
+		stack_truncate_all(&place->thread->own, place->outlet, gap.first);
+	if (gap.flags & GAP_ANY_SHARED) {
+		process->unsure = true;
+		tracks_each_shared(tracks, process, visit_truncate,
+				   &(struct gap_visit){ place->outlet, NULL, gap.first });
+	}
+
+	for (const struct gap_span *span = gap.spans; span < gap.spans + gap.n_spans; span++) {
+		const struct category *category =
+			process_category(process->process, span->category);
+		struct stack *stack = stack_of_gap_span(place, span);
+
+		stack_lose_ends(stack, place->outlet, category, span->closed, gap.first);
+		if (span->opened)
+			stack_add_ghosts(stack, place->outlet, category, SPAN_LOST, span->opened);
+		tracks_put(tracks, process, stack);
+	}
+	report_lost(place, gap.first, gap.last, gap_total(&gap));
+}
+
+static void take_wait_end(const struct place *place, uint64_t time)
+{
+	struct stack *own = &place->thread->own;
+	struct event event = { .time = MAX(place->thread->wait_start, own->last),
+			       .kind = EVENT_BEGIN,
+			       .site = &site_waiting };
+
+	if (place->thread->wait_start == 0 || time < place->outlet->filter.since ||
+	    time < event.time + place->outlet->filter.min_duration)
+		return;
+
+	stack_show(own, place->outlet, UINT64_MAX);
+	stack_send(own, place->outlet, &event);
+	event.kind = EVENT_END;
+	event.start = event.time;
+	event.time = own->last = time;
+	place->thread->wait_start = 0;
+	stack_send(own, place->outlet, &event);
+}
+
+static void take_exit(const struct place *place, uint64_t time)
+{
+	struct tracks *tracks = &place->nesting->tracks;
+	bool in_window = time >= place->outlet->filter.since;
+
+	if (place->thread->own.thread->tid == 0)
+		tracks_remove_process(tracks, place->thread->process, in_window);
+	else
+		tracks_remove_thread(tracks, place->thread, in_window);
+}
+
+/* Applies the extras that say what the event is. */
+static void read_extras(const struct process *process, const struct record *record,
+			struct event *event)
+{
+	unsigned kind = record_kind(record);
+	bool may_be_timed = kind == RECORD_INSTANT || kind >= RECORD_COUNTER;
+	struct extra extra;
+
+	for (const uint8_t *at = record->payload; at < record->payload + record->size;) {
+		at = extra_read(process, at, &extra);
+		if (extra.type == EXTRA_NAME)
+			event->name = extra.text;
+		else if (extra.type == EXTRA_START)
+			event->start = extra.word;
+		else if (extra.type == EXTRA_AT && may_be_timed)
+			event->time = MIN(extra.word, INT64_MAX);
+	}
+}
+
+static bool has_category(const struct place *place, const struct category *category)
+{
+	struct process_tracks *process = place->thread->process;
+
+	if (category->index >= process->selection.on->len)
+		selection_update(&process->selection, process->process,
+				 place->outlet->filter.categories);
+	return selection_has(&process->selection, category->index);
+}
+
+static void take_end(const struct place *place, struct stack *stack, struct event *event,
+		     bool by_name)
+{
+	uint64_t time = event->time;
+	enum end_result result;
+
+	event->kind = EVENT_END;
+	result = stack_end(stack, place->outlet, event, by_name);
+	if (G_UNLIKELY(result == END_LOST)) {
+		place->nesting->lost_ends += stack == &place->thread->own;
+		report_lost(place, time, time, 1);
+	} else if (G_UNLIKELY(result == END_UNMATCHED) && time < place->outlet->filter.since) {
+		place->outlet->early++;
+	}
+}
+
+/* For events that open and close nothing. */
+static void take_moment(const struct place *place, struct stack *stack, struct event *event)
+{
+	if (event->time < place->outlet->filter.since) {
+		place->outlet->early++;
+		return;
+	}
+
+	/* An operation's place among others depends on when it began. */
+	if (stack->track.kind == TRACK_ASYNC)
+		stack_show(stack, place->outlet, UINT64_MAX);
+	stack_emit(stack, place->outlet, event);
+}
+
+static struct stack *stack_of_event(const struct place *place, const struct record *record,
+				    const struct site *site)
+{
+	unsigned kind = record_kind(record);
+	struct thread_tracks *thread = place->thread;
+
+	if (kind >= RECORD_ASYNC_BEGIN)
+		return tracks_get(&place->nesting->tracks, thread->process, thread->own.thread,
+				  site->category, record_async_id(record), site->name);
+	if (G_UNLIKELY(place->label->fiber) && kind <= RECORD_ANNOTATE)
+		return tracks_get(&place->nesting->tracks, thread->process, thread->own.thread,
+				  NULL, place->label->fiber, place->label->fiber_name);
+	return &thread->own;
+}
+
+static void take_event(const struct place *place, const struct record *record)
+{
+	const struct filter *filter = &place->outlet->filter;
+	unsigned kind = record_kind(record);
+	struct event event = {
+		.time = record->time,
+		.start = UINT64_MAX,
+		.site = record_site(record, place->thread->own.thread->process),
+		.context = place->label->context,
+		.group = place->label->group,
+		.extras = record->payload,
+		.extras_size = record->size,
+		.flags = record->tag & TAG_CUT ? EVENT_CUT : 0,
+	};
+	bool wanted = true;
+	struct stack *stack;
+
+	if (G_UNLIKELY(record->tag & (TAG_NAMED | TAG_TIMED)))
+		read_extras(place->thread->process->process, record, &event);
+	event.start = MIN(event.start, event.time);
+	if ((kind == RECORD_COMPLETE ? event.start : event.time) > filter->until)
+		return;
+	if (G_UNLIKELY(place->nesting->picky)) {
+		if (!has_category(place, event.site->category))
+			return;
+		wanted = filter_wants_label(filter, event.context, event.group);
+	}
+
+	stack = stack_of_event(place, record, event.site);
+	switch (kind) {
+	case RECORD_BEGIN:
+	case RECORD_ASYNC_BEGIN:
+		event.kind = EVENT_BEGIN;
+		if (wanted)
+			stack_begin(stack, place->outlet, &event);
+		else
+			stack_add_ghosts(stack, place->outlet, event.site->category, SPAN_GHOST, 1);
+		break;
+	case RECORD_END:
+	case RECORD_ASYNC_END:
+		take_end(place, stack, &event, kind == RECORD_ASYNC_END);
+		break;
+	case RECORD_ANNOTATE:
+		stack_annotate(stack, place->outlet, &event);
+		break;
+	case RECORD_COMPLETE:
+		event.kind = EVENT_COMPLETE;
+		if (wanted && event.time - event.start >= filter->min_duration)
+			take_moment(place, stack, &event);
+		break;
+	default:
+		/* A counter that was given no number still shows, as an instant. */
+		event.kind =
+			kind == RECORD_COUNTER && record->size && record->payload[0] <= EXTRA_DOUBLE
+				? EVENT_COUNTER
+				: EVENT_INSTANT;
+		if (wanted)
+			take_moment(place, stack, &event);
+	}
+
+	if (kind >= RECORD_ASYNC_BEGIN)
+		tracks_put(&place->nesting->tracks, place->thread->process, stack);
+}
+
+static void open_window(struct nesting *nesting)
+{
+	nesting->opens_at = UINT64_MAX;
+	if (nesting->tracks.outlet.filter.min_duration == 0)
+		show_held(nesting, UINT64_MAX);
+}
+
+void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor *cursor,
+		  uint64_t until)
+{
+	const struct place place = { nesting, &nesting->tracks.outlet,
+				     tracks_of_thread(&nesting->tracks, thread), &cursor->label };
+	struct record record;
+
+	while (cursor_next(cursor, until, &record)) {
+		unsigned kind = record_kind(&record);
+
+		if (G_UNLIKELY(record.time >= nesting->opens_at))
+			open_window(nesting);
+		if (G_UNLIKELY(!place.thread->process->wanted))
+			continue;
+
+		if (G_LIKELY(record_is_event(kind))) {
+			take_event(&place, &record);
+		} else if (record.time > place.outlet->filter.until) {
+			continue;
+		} else if (kind == RECORD_GAP) {
+			take_gap(&place, &record);
+		} else if (kind == RECORD_WAIT_BEGIN) {
+			place.thread->wait_start = record.time;
+		} else if (kind == RECORD_WAIT_END) {
+			take_wait_end(&place, record.time);
+		} else {
+			take_exit(&place, record.time);
+			return;
+		}
+	}
+}
+
+void nesting_finish(struct nesting *nesting)
+{
+	struct tracks *tracks = &nesting->tracks;
+
+	show_held(nesting, UINT64_MAX);
+	for (unsigned i = 0; i < tracks->processes->len; i++)
+		if (tracks->processes->pdata[i])
+			tracks_remove_process(tracks, tracks->processes->pdata[i], true);
+}
+
+struct totals nesting_totals(const struct nesting *nesting)
+{
+	struct totals totals = nesting->tracks.outlet.totals;
+
+	if (!nesting->tracks.outlet.sink) {
+		totals.overwritten = nesting->tracks.outlet.early;
+		totals.lost = nesting->lost_early;
+	}
+	return totals;
+}
+
+uint64_t nesting_lost_ends(const struct nesting *nesting)
+{
+	return nesting->lost_ends;
+}
+
+bool nesting_awaits_lost_ends(struct nesting *nesting, struct thread *thread)
+{
+	const struct thread_tracks *found = *table_entry(nesting->tracks.threads, thread->index);
+
+	return found && (found->own.lost > 0 || found->own.unsure);
+}
+
+void nesting_note_history(struct nesting *closed, struct process *process, uint64_t time)
+{
+	struct process_tracks *found = *table_entry(closed->tracks.processes, process->index);
+
+	if (found) {
+		found->overwritten += closed->tracks.outlet.early - closed->early_noted;
+		found->history_start = MAX(found->history_start, time);
+	}
+	closed->early_noted = closed->tracks.outlet.early;
+}
+
+struct heir {
+	struct tracks *tracks;
+	struct process_tracks *process;
+};
+
+static void inherit_shared(struct stack *from, void *context)
+{
+	const struct heir *heir = context;
+	const struct shared_stack *shared = (struct shared_stack *)from;
+	struct stack *to;
+
+	if (from->depth == 0)
+		return;
+	to = tracks_get(heir->tracks, heir->process, from->thread, shared->category, from->track.id,
+			shared->category ? from->track.name : shared->fiber_name);
+	stack_copy(to, from, &heir->tracks->outlet, &heir->process->selection);
+	tracks_put(heir->tracks, heir->process, to);
+}
+
+static void inherit_process(struct nesting *nesting, struct nesting *closed,
+			    struct process_tracks *from)
+{
+	struct tracks *tracks = &nesting->tracks;
+	struct heir heir = { tracks, tracks_of_process(tracks, from->process) };
+	struct place place = { nesting, &tracks->outlet, NULL, NULL };
+	uint64_t start = from->history_start;
+	struct thread_tracks *thread;
+	struct thread *whole;
+
+	if (!heir.process->wanted)
+		return;
+
+	heir.process->unsure = from->unsure;
+	tracks_each_shared(&closed->tracks, from, inherit_shared, &heir);
+	LIST_FOREACH(thread, &from->threads) {
+		place.thread = tracks_of_thread(tracks, thread->own.thread);
+		place.thread->wait_start = thread->wait_start;
+		stack_copy(&place.thread->own, &thread->own, &tracks->outlet,
+			   &heir.process->selection);
+		if (start > tracks->outlet.filter.until)
+			continue;
+
+		/* Gaps that were overwritten still count, at the first moment that can show them.
+		 */
+		report_lost(&place, start, start, thread->lost_early);
+	}
+	if (start < tracks->outlet.filter.since || start > tracks->outlet.filter.until)
+		return;
+
+	whole = thread_new(from->process, 0, "");
+	place.thread = tracks_of_thread(tracks, whole);
+	report_lost(&place, start, start, from->lost_early);
+	if (from->overwritten > 0)
+		stack_notice(&place.thread->own, &tracks->outlet, &site_history_starts, start,
+			     "overwritten", from->overwritten);
+	thread_unref(whole);
+}
+
+void nesting_inherit(struct nesting *nesting, struct nesting *closed)
+{
+	struct outlet *outlet = &nesting->tracks.outlet;
+
+	for (unsigned i = 0; i < closed->tracks.processes->len; i++)
+		if (closed->tracks.processes->pdata[i])
+			inherit_process(nesting, closed, closed->tracks.processes->pdata[i]);
+
+	outlet->totals.overwritten = closed->tracks.outlet.early;
+	/* Nothing is left of these processes to show their losses on, or to filter them by. */
+	if (outlet->filter.since == 0 && !outlet->filter.pid && !outlet->filter.process_glob)
+		outlet->totals.lost += closed->tracks.lost_early;
+}
