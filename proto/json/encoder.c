@@ -262,7 +262,7 @@ static void write_counter_value(struct chrome_encoder *chrome, struct json_threa
 	start_thread_line(chrome, thread, 'C', event);
 	append_label(out, sources_site(&chrome->sources, thread, event->site), event);
 	/* Readers make a graph of each member of "args", and add its key to the name. */
-	APPEND_LITERAL(out, ",\"args\":{\"\":");
+	APPEND_LITERAL(out, ",\"args\":{\"value\":");
 	json_append_argument_value(out, value, JSON_FOR_PERFETTO);
 	APPEND_LITERAL(out, "}");
 

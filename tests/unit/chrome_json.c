@@ -14,8 +14,9 @@
 #define SPANS                                                                                   \
 	"SELECT name || ' ' || ts || '+' || dur || ' depth ' || depth FROM event ORDER BY ts, " \
 	"depth, name"
-#define COUNTERS                                                                             \
-	"SELECT pid || ' ' || rtrim(k.name) || ' ' || ts || ' ' || value FROM counter JOIN " \
+#define COUNTERS                                                                                \
+	"SELECT pid || ' ' || replace(k.name, ' value', '') || ' ' || ts || ' ' || value FROM " \
+	"counter JOIN "                                                                         \
 	"process_counter_track k ON k.id = track_id JOIN process USING (upid) ORDER BY ts"
 #define ARGUMENTS "SELECT ts || ' ' || name || ' ' || args FROM event ORDER BY 1"
 #define SOURCES                                                                                  \
