@@ -216,19 +216,26 @@ def library(bench: Bench) -> Figures:
     yield Figure("libtracedd.so, stripped", stripped.stat().st_size / 1024, "KiB", at_most=40)
 
 
+def at_rest(label: str, daemon: Daemon) -> Figures:
+    time.sleep(IDLE_S)
+    before = sum(daemon.status("voluntary_ctxt_switches"))
+    time.sleep(IDLE_S)
+    wakeups = sum(daemon.status("voluntary_ctxt_switches")) - before
+    yield Figure(f"{label}, resident", daemon.status("VmRSS")[0] / 1024, "MiB", at_most=4)
+    yield Figure(f"{label}, wake-ups", wakeups / IDLE_S, "a second", at_most=0)
+
+
 def idle(bench: Bench) -> Figures:
-    """With a program connected, and after a session, so that what that leaves behind counts."""
-    with bench.session() as (daemon, worker):
-        burst(daemon, worker, "span")
-        daemon.control("stop")
-        daemon.control("clear")
-        time.sleep(IDLE_S / 2)
-        before = sum(daemon.status("voluntary_ctxt_switches"))
-        time.sleep(IDLE_S)
-        wakeups = sum(daemon.status("voluntary_ctxt_switches")) - before
-        resident = daemon.status("VmRSS")[0] / 1024
-    yield Figure("idle daemon, resident", resident, "MiB", at_most=4)
-    yield Figure("idle daemon, wake-ups", wakeups / IDLE_S, "a second", at_most=0)
+    with start_daemon(bench.build / "bin") as daemon:
+        with start_worker(bench.build / "bench/shared") as worker:
+            worker.time("span", BURST)
+            yield from at_rest("new daemon", daemon)
+            daemon.control("start")
+            worker.time("span", BURST)
+            daemon.receive(BURST)
+            daemon.control("stop")
+            daemon.control("clear")
+            yield from at_rest("after a session", daemon)
 
 
 ROWS: dict[str, Callable[[Bench], Figures]] = {

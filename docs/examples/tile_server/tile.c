@@ -4,7 +4,7 @@
 
 #include "tiles.h"
 
-#define MAX_ITERATIONS 255
+#define MAX_ITERATIONS 50
 #define BAND_ROWS 40
 
 static uint8_t escape_time(double real, double imaginary)
