@@ -148,7 +148,7 @@ TEST_EACH(awkward_values_neither_vanish_nor_spoil_the_file, formats)
 		"cut string 1 after=1 text= text_cut=true\n"
 		"cut format 1 after=1 text= text_cut=true",
 		"SELECT printf('%d and %d', sum(key != 'text_cut'), sum(key = 'text_cut'))"
-		" FROM argument JOIN slice ON id = slice_id WHERE category = 'many'",
+		" FROM argument JOIN event ON id = slice_id WHERE category = 'many'",
 		"128 and 1", SLICES("category = 'text'"),
 		"0 null value=(null)\n"
 		"0 null json value=(null)\n"
@@ -157,9 +157,9 @@ TEST_EACH(awkward_values_neither_vanish_nor_spoil_the_file, formats)
 		"0 malformed value={\"open\":[1,\n"
 		"0 two values value=1},{\"ph\":\"B\"\n"
 		"0 bad\uFFFD\"name\033 value=kept",
-		"SELECT key FROM argument JOIN slice ON id = slice_id WHERE category = 'numbers'"
+		"SELECT key FROM argument JOIN event ON id = slice_id WHERE category = 'numbers'"
 		" AND value IS NOT NULL ORDER BY key",
-		"after\ninfinity\nnan", "SELECT value FROM counter ORDER BY ts DESC LIMIT 1",
+		"after\ninfinity\nnan\nvalue", "SELECT value FROM counter ORDER BY ts DESC LIMIT 1",
 		"1.0");
 }
 
@@ -177,7 +177,7 @@ TEST(spans_too_deep_are_left_out_in_pairs_and_counted)
 		     "SELECT count(*) || ' ' || sum(args = printf('begin=%d end=%d', depth, depth))"
 		     " FROM event WHERE name = 'level'",
 		     "254 254",
-		     "SELECT sum(value) FROM argument JOIN slice ON id = slice_id"
+		     "SELECT sum(value) FROM argument JOIN event ON id = slice_id"
 		     " WHERE name = 'tracedd: spans too deep' AND key = 'count'",
 		     "46", SLICES("name = 'after'"), "0 after");
 }

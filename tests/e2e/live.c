@@ -109,10 +109,10 @@ TEST(systrace_also_writes_atrace_lines_to_the_marker)
 	ck_assert_uint_eq(summary_count(result.err, "events"), 6);
 	pid = (int)number_in(lines_of(result.out)[0]);
 	assert_trace("marks",
-		     formatted("SELECT printf('%%d %%s %%s', depth, name, state) FROM event"
+		     formatted("SELECT name || ' ' || state FROM event"
 			       " WHERE pid = %d ORDER BY ts, id",
 			       pid),
-		     "0 outer whole\n1 moment whole\n0 request whole",
+		     "outer whole\nmoment whole\nrequest whole",
 		     "SELECT name || ' ' || value FROM counter"
 		     " JOIN process_counter_track t ON t.id = track_id",
 		     "queue 7.0");

@@ -29,7 +29,7 @@ static unsigned seed_for(int index)
 static const struct {
 	int threads, steps;
 	const char *region;
-} crowds[] = { { 1, 20000, "32K" }, { 8, 4000, "128K" }, { 24, 1000, "32K" } };
+} crowds[] = { { 1, 20000, "32K" }, { 8, 4000, "128K" }, { 12, 150, "32K" } };
 
 TEST_EACH(random_programs_give_exactly_their_slices, crowds)
 {

@@ -88,6 +88,12 @@ void tell(struct child *child, const char *format, ...)
 		ck_abort_msg("%s: it no longer reads\n%s", child->command, errors_of(child));
 }
 
+const char *ask(struct child *child, const char *format, ...)
+{
+	tell(child, "%s", FORMAT_ARGUMENTS(format));
+	return hear(child);
+}
+
 void freeze(struct child *child)
 {
 	int status;

@@ -35,7 +35,7 @@ const char *hear(struct child *child);
 /* Writes a line to its stdin. */
 G_GNUC_PRINTF(2, 3) void tell(struct child *child, const char *format, ...);
 /* Writes a line and waits for the answer: how a test steps a program without sleeping. */
-#define ask(child, ...) (tell(child, __VA_ARGS__), hear(child))
+G_GNUC_PRINTF(2, 3) const char *ask(struct child *child, const char *format, ...);
 /* What it has written to stderr so far. */
 const char *errors_of(const struct child *child);
 

@@ -23,15 +23,16 @@
 #include "tests/support/test.h"
 
 /* Takes pairs of a query and the answer that it must have. */
-#define assert_trace(path, ...) \
-	assert_trace_at(__FILE__, __LINE__, path, (const char *const[]){ __VA_ARGS__, NULL })
+#define assert_trace(path, ...) assert_trace_at(__FILE__, __LINE__, path, STRING_LIST(__VA_ARGS__))
 /* Takes queries, and returns an array of their answers. */
-#define query_trace(path, ...) \
-	query_trace_at(__FILE__, __LINE__, path, (const char *const[]){ __VA_ARGS__, NULL })
+#define query_trace(path, ...) query_trace_at(__FILE__, __LINE__, path, STRING_LIST(__VA_ARGS__))
 
 /* Fails with the first line that differs. */
 #define assert_same_lines(actual, expected) \
 	assert_same_lines_at(__FILE__, __LINE__, #actual, actual, expected)
+
+/* NOLINTNEXTLINE(bugprone-suspicious-missing-comma): long queries are split on purpose */
+#define STRING_LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
 void assert_trace_at(const char *file, int line, const char *path, const char *const *pairs);
 char **query_trace_at(const char *file, int line, const char *path, const char *const *queries);
