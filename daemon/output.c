@@ -139,6 +139,9 @@ static void on_write_result(struct output *output, int result)
 
 	output->written += (size_t)MAX(result, 0);
 	if (output->done && output->written < output->piece->len) {
+		/* A write that fills the disk can leave the position where it was. */
+		if (result > 0)
+			(void)lseek(output->fd, 0, SEEK_END);
 		/* Some kernels will not wait for a descriptor that is non-blocking. */
 		if (error == EAGAIN || error == EINTR || error == EOPNOTSUPP)
 			error = start_thread(output);
