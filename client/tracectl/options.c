@@ -133,16 +133,24 @@ static const char *take_until(struct arguments *arguments, char *value)
 	return parse_local_time(value, &arguments->filter.until_ns);
 }
 
+static const char *parse_context(const char *text, uint64_t *ret)
+{
+	const char *problem = parse_id(text, ret);
+
+	return problem || *ret != 0 ? problem
+				    : "0 stands for none; leave the option out to get all events";
+}
+
 static const char *take_context(struct arguments *arguments, char *value)
 {
 	arguments->filter.has_context = true;
-	return parse_id(value, &arguments->filter.context);
+	return parse_context(value, &arguments->filter.context);
 }
 
 static const char *take_context_group(struct arguments *arguments, char *value)
 {
 	arguments->filter.has_context_group = true;
-	return parse_id(value, &arguments->filter.context_group);
+	return parse_context(value, &arguments->filter.context_group);
 }
 
 const struct option_info option_table[OPTION_COUNT] = {

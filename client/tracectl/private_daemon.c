@@ -59,10 +59,7 @@ static void prepare(const void *data)
 	const struct launch *launch = data;
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	/* Out of Ctrl-C's reach, which makes it a background job that may yet write to the
-	 * terminal. */
-	(void)setpgid(0, 0);
-	(void)signal(SIGTTOU, SIG_IGN);
+	(void)setpgid(0, 0); /* out of Ctrl-C's reach */
 	(void)prctl(PR_SET_PDEATHSIG, SIGTERM);
 
 	(void)dup2(null, STDIN_FILENO);

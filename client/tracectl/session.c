@@ -1,4 +1,5 @@
 /* The commands that send one request about a session in the background. */
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "client/tracectl/commands.h"
@@ -32,10 +33,9 @@ static void say_started(const struct arguments *arguments, const Control__Reply 
 		destination = g_strconcat("to ", output->name, NULL);
 		next_step = g_strdup_printf("'tracectl stop%s' completes it", option.text);
 	} else {
-		uint64_t size = session ? session->options->buffer_size : 0;
-
-		destination = g_strdup_printf("in memory (%s%s%s)", mode_name(arguments->mode),
-					      size ? ", " : "", size ? phrase_size(size).text : "");
+		destination = g_strdup_printf(
+			"in memory (%s, %s)", mode_name(arguments->mode),
+			phrase_size(session ? session->options->buffer_size : 0).text);
 		next_step = g_strdup_printf("'tracectl dump%s' writes a trace", option.text);
 	}
 	summary_started(reply, destination, next_step);
@@ -120,11 +120,13 @@ int command_clear(const struct arguments *arguments)
 	if (ask(&request, -1, &reply) < 0)
 		return EXIT_FAILURE;
 
+	/* The reply describes the session as it was before. */
 	session = reply_session(reply);
-	if (session && session->state == CONTROL__SESSION__STATE__RUNNING)
-		say("session %s is cleared and goes on recording", arguments->session);
-	else
-		say("session %s is cleared and, being stopped, is gone", arguments->session);
+	if (session)
+		say("session %s is cleared of %" PRIu64 " events and %s", session->name,
+		    session->events,
+		    session->state == CONTROL__SESSION__STATE__RUNNING ? "goes on recording"
+								       : "is gone");
 	return EXIT_SUCCESS;
 }
 

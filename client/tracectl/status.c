@@ -236,8 +236,9 @@ static void status_as_tables(GString *out, const Control__Reply *reply)
 	if (reply->n_processes > 0)
 		processes_as_table(out, reply);
 	else
-		g_string_append(out, "No traced process; a program shows up here once it has "
-				     "reached a trace point.\n");
+		g_string_append(out,
+				"No traced process; programs that are linked with libtracedd and "
+				"start after the daemon show up here.\n");
 	if (reply->processes_hidden > 0)
 		g_string_append_printf(
 			out, "Hidden: %s of other users; root and the group tracedd see all.\n",

@@ -65,8 +65,8 @@ static void explain_no_events(const struct arguments *arguments, const Control__
 		say("no events: no traced process matched %s; check it against 'tracectl status'",
 		    options->has_pid ? "-p" : "--process");
 	else if (session->processes_seen == 0 && arguments->operands)
-		say("no events: no process of %s reached a trace point; it must be linked with "
-		    "libtracedd, be built without TRACEDD_DISABLE and pass TRACEDD_DIR on",
+		say("no events: no traced process was seen under %s; a program must be linked with "
+		    "libtracedd, be built without TRACEDD_DISABLE and inherit TRACEDD_DIR",
 		    arguments->operands[0]);
 	else if (session->processes_seen == 0)
 		say("no events: no traced process was seen; programs must be linked with "

@@ -125,6 +125,7 @@ static const struct {
 	{ "start -c db net", "one quoted word" },
 	{ "start -s 'a b'", "session's name" },
 	{ "start --mode stream", "ring, startup or endless" },
+	{ "dump --context 0", "stands for none" },
 	{ "dump --format xml", "--format 'xml'" },
 	{ "dump out.pftrace", "name a file with -o" },
 	{ "start --last 5s", "--last does not apply to start, only to dump" },
