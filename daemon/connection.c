@@ -5,9 +5,9 @@
 
 #include "daemon/commands.h"
 #include "daemon/listen.h"
-#include "daemon/poll.h"
 #include "daemon/report.h"
 #include "daemon/session.h"
+#include "daemon/tidy.h"
 #include "proto/control/wire.h"
 #include "shm/socket.h"
 
@@ -15,8 +15,7 @@ void connection_free(struct connection *connection)
 {
 	if (connection->awaited)
 		g_queue_remove(&connection->awaited->waiters, connection);
-	if (connection->dump)
-		poll_tidy_soon(connection->daemon);
+	tidy_soon(connection->daemon);
 	export_free(connection->dump);
 	if (connection->dump_reply)
 		control__reply__free_unpacked(connection->dump_reply, NULL);

@@ -12,6 +12,7 @@
 #include "daemon/output.h"
 #include "daemon/poll.h"
 #include "daemon/session.h"
+#include "daemon/tidy.h"
 
 enum {
 	EXIT_PATIENCE_US = 20 * 1000 * 1000
@@ -29,6 +30,8 @@ int daemon_setup(struct daemon *daemon, bool use_io_uring)
 
 	daemon->outputs = outputs_new(daemon->event, use_io_uring);
 	r = daemon->outputs ? poll_setup(daemon) : -EMFILE;
+	if (r >= 0)
+		r = tidy_setup(daemon);
 	if (r >= 0)
 		r = exports_setup(daemon);
 	if (r >= 0)

@@ -1,13 +1,12 @@
 #include "daemon/poll.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include "daemon/clients.h"
 #include "daemon/drain.h"
 #include "daemon/intake.h"
-#include "daemon/log.h"
 #include "daemon/session.h"
+#include "daemon/timer.h"
 
 enum {
 	INTERVAL_LEAST_US = 50,
@@ -23,14 +22,7 @@ enum {
 
 	LOSSLESS_QUEUE = 8 * 1024 * 1024,
 	GAP_ATTEMPTS = 8,
-	TIDY_INTERVAL_US = 2000000,
 };
-
-static void arm(sd_event_source *timer, uint64_t delay_us)
-{
-	(void)sd_event_source_set_time(timer, clock_ns(CLOCK_MONOTONIC) / NS_PER_US + delay_us);
-	(void)sd_event_source_set_enabled(timer, SD_EVENT_ONESHOT);
-}
 
 static struct drained drain(struct producer *producer, bool with_names)
 {
@@ -139,87 +131,27 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 	else
 		advance_sessions(daemon);
 	daemon->poll_interval_us = MAX(interval, INTERVAL_LEAST_US);
-	(void)sd_event_source_set_time_accuracy(source, daemon->poll_interval_us / 8);
-	arm(source, daemon->poll_interval_us);
+	timer_arm(source, daemon->poll_interval_us);
 	return 0;
-}
-
-static void check_counter(struct daemon *daemon)
-{
-	struct producer *producer;
-
-	if (!daemon->use_counter || !daemon->check_counter || timebase_counter_is_trusted())
-		return;
-
-	log_message(LOG_WARNING,
-		    "the kernel no longer trusts the cycle counter; using clock_gettime");
-	daemon->use_counter = false;
-	LIST_FOREACH(producer, &daemon->producers)
-		producer_publish(producer);
-}
-
-static int on_tidy(sd_event_source *source, uint64_t usec, void *userdata)
-{
-	struct daemon *daemon = userdata;
-	struct producer *producer;
-	bool backed_up, again = longest_interval(daemon, &backed_up) > 0;
-
-	(void)usec;
-	LIST_FOREACH(producer, &daemon->producers) {
-		if (producer_is_traced(producer) && !backed_up &&
-		    producer->blocks_touched > producer->blocks_peak + 64) {
-			reader_trim(&producer->reader, producer->blocks_peak);
-			producer->blocks_touched = producer->blocks_peak;
-		}
-		producer->blocks_touched = MAX(producer->blocks_touched, producer->blocks_peak);
-		producer->blocks_peak = 0;
-		again |=
-			producer_is_traced(producer) && producer->blocks_touched > 64 && !backed_up;
-	}
-
-	check_counter(daemon);
-	(void)malloc_trim(0);
-	if (again)
-		arm(source, TIDY_INTERVAL_US);
-	return 0;
-}
-
-void poll_tidy_soon(struct daemon *daemon)
-{
-	if (sd_event_source_get_enabled(daemon->tidy_timer, NULL) <= 0)
-		arm(daemon->tidy_timer, TIDY_INTERVAL_US);
 }
 
 void poll_resume(struct daemon *daemon)
 {
 	uint64_t due = 0;
-	bool backed_up;
 
-	if (longest_interval(daemon, &backed_up) == 0)
+	if (!sessions_any_running(daemon))
 		return;
 
 	/* Never later than it was, or programs that keep starting would put it off for ever. */
 	daemon->poll_interval_us = MIN(daemon->poll_interval_us, INTERVAL_SMALL_REGION_US);
 	if (sd_event_source_get_enabled(daemon->poll_timer, NULL) <= 0 ||
 	    sd_event_source_get_time(daemon->poll_timer, &due) < 0 ||
-	    due > clock_ns(CLOCK_MONOTONIC) / NS_PER_US + daemon->poll_interval_us) {
-		(void)sd_event_source_set_time_accuracy(daemon->poll_timer, INTERVAL_LEAST_US);
-		arm(daemon->poll_timer, daemon->poll_interval_us);
-	}
-	poll_tidy_soon(daemon);
-}
-
-static int add_timer(struct daemon *daemon, sd_event_source **ret, sd_event_time_handler_t handler)
-{
-	int r = sd_event_add_time(daemon->event, ret, CLOCK_MONOTONIC, 0, 0, handler, daemon);
-
-	return r < 0 ? r : sd_event_source_set_enabled(*ret, SD_EVENT_OFF);
+	    due > timer_now() + daemon->poll_interval_us)
+		timer_arm(daemon->poll_timer, daemon->poll_interval_us);
 }
 
 int poll_setup(struct daemon *daemon)
 {
-	int r = add_timer(daemon, &daemon->poll_timer, on_poll);
-
 	daemon->poll_interval_us = INTERVAL_SMALL_REGION_US;
-	return r < 0 ? r : add_timer(daemon, &daemon->tidy_timer, on_tidy);
+	return timer_add(daemon->event, &daemon->poll_timer, on_poll, daemon);
 }

@@ -8,5 +8,3 @@ int poll_setup(struct daemon *daemon);
 void poll_resume(struct daemon *daemon);
 /* Takes in every program that has started and all that was written before this call. */
 void poll_thoroughly(struct daemon *daemon, bool with_names);
-/* For when memory was freed, which the system should get back. */
-void poll_tidy_soon(struct daemon *daemon);

@@ -5,6 +5,8 @@
 #include "daemon/poll.h"
 #include "daemon/procfs.h"
 #include "daemon/report.h"
+#include "daemon/tidy.h"
+#include "daemon/timer.h"
 #include "proto/control/wire.h"
 #include "shm/patterns.h"
 
@@ -22,6 +24,16 @@ struct session *session_find(struct daemon *daemon, uid_t uid, const char *name)
 		if (session->owner.uid == uid && g_str_equal(session->name, name))
 			return session;
 	return NULL;
+}
+
+bool sessions_any_running(const struct daemon *daemon)
+{
+	const struct session *session;
+
+	LIST_FOREACH(session, &daemon->sessions)
+		if (session_is_running(session))
+			return true;
+	return false;
 }
 
 static bool is_subscribed(const struct session *session, const struct producer *producer)
@@ -193,6 +205,7 @@ static void halt(struct session *session, Control__Session__State why)
 	LIST_FOREACH(subscription, &session->subscriptions)
 		unsubscribe(subscription);
 	publish_to_visible(session);
+	tidy_soon(session->daemon);
 }
 
 static void on_export_done(void *context, struct export *export)
@@ -239,7 +252,7 @@ static void end_soon(struct session *session, Control__Session__State why)
 {
 	session->must_end = why;
 	session->since = UINT64_MAX;
-	(void)sd_event_source_set_time(session->deadline, 0);
+	timer_arm(session->deadline, 0);
 }
 
 void session_make_room(struct session *session)
@@ -328,8 +341,7 @@ struct session *session_start(struct daemon *daemon, const struct peer *owner, s
 		.since = UINT64_MAX,
 		.categories_off = g_ptr_array_new_with_free_func(g_free),
 	};
-	if (sd_event_add_time(daemon->event, &session->deadline, CLOCK_MONOTONIC, UINT64_MAX, 1000,
-			      on_deadline, session) < 0)
+	if (timer_add(daemon->event, &session->deadline, on_deadline, session) < 0)
 		g_error("out of memory");
 
 	session->filter = (struct filter){ .until = UINT64_MAX,
@@ -349,10 +361,9 @@ struct session *session_start(struct daemon *daemon, const struct peer *owner, s
 	/* Only from here on has every switch been on, so that no end goes missing. */
 	session->since = session->started = clock_now();
 	if (options->duration_ns)
-		(void)sd_event_source_set_time(session->deadline,
-					       clock_ns(CLOCK_MONOTONIC) / NS_PER_US +
-						       options->duration_ns / NS_PER_US);
+		timer_arm(session->deadline, options->duration_ns / NS_PER_US);
 	poll_resume(daemon);
+	tidy_soon(daemon);
 	return session;
 }
 
@@ -375,7 +386,7 @@ void session_free(struct session *session)
 	control__options__free_unpacked(session->options, NULL);
 	g_ptr_array_unref(session->categories_off);
 	charge_release(&session->charge);
-	poll_tidy_soon(session->daemon);
+	tidy_soon(session->daemon);
 	g_free(session->categories);
 	g_free(session->error);
 	g_free(session->name);
@@ -411,7 +422,7 @@ void session_clear(struct session *session)
 
 	if (!session->must_end)
 		session->since = session->daemon->timebase.cut.ns;
-	poll_tidy_soon(session->daemon);
+	tidy_soon(session->daemon);
 }
 
 struct export *session_dump(struct session *session, struct destination *destination,

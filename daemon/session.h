@@ -77,6 +77,7 @@ void session_make_room(struct session *session);
 /* Call once all is drained up to `time`. */
 void session_advance(struct session *session, uint64_t time);
 
+bool sessions_any_running(const struct daemon *daemon);
 /* How much of its owner's memory limit is not spoken for. */
 uint64_t sessions_free_memory(struct daemon *daemon, const struct peer *owner,
 			      const struct session *except);

@@ -5,8 +5,8 @@
 
 struct nesting {
 	struct tracks tracks;
-	uint64_t opens_at; /* UINT64_MAX once the window has opened */
-	bool picky;        /* the filter looks at categories or contexts */
+	bool is_open; /* a record has reached the window */
+	bool picky;   /* the filter looks at categories or contexts */
 	uint64_t early_noted;
 	uint64_t lost_early, lost_ends;
 };
@@ -24,7 +24,6 @@ struct nesting *nesting_new(struct sink *sink, const struct filter *filter)
 	struct nesting *nesting = g_new0(struct nesting, 1);
 
 	tracks_init(&nesting->tracks, sink, filter);
-	nesting->opens_at = filter->since;
 	nesting->picky = filter->categories || filter->context || filter->group;
 	return nesting;
 }
@@ -338,9 +337,87 @@ static void take_event(const struct place *place, const struct record *record)
 
 static void open_window(struct nesting *nesting)
 {
-	nesting->opens_at = UINT64_MAX;
+	nesting->is_open = true;
 	if (nesting->tracks.outlet.filter.min_duration == 0)
 		show_held(nesting, UINT64_MAX);
+}
+
+/*
+ * Most of a trace is begins, ends and instants with no extras or label, on a thread's own track
+ * and well inside or before the window. Takes those up to `until`, and stops at anything else.
+ */
+G_ALWAYS_INLINE static inline void take_plain_run(struct stack *own, struct outlet *outlet,
+						  struct cursor *cursor, uint64_t until,
+						  enum span_state state)
+{
+	const struct site *const *sites = (void *)own->thread->process->sites->pdata;
+	const uint8_t *at = cursor->at, *end = cursor->end;
+	const uint64_t base = cursor->base;
+	const uint32_t real_before = own->real;
+	struct sink *sink = outlet->sink;
+	struct event event = { .thread = own->thread };
+	uint64_t last = own->last, taken;
+
+	for (; at != end && base + load32(at) <= until; at += RECORD_HEAD) {
+		uint32_t tag = load32(at + 4);
+		uint64_t time = MAX(base + load32(at), last);
+		const struct site *site = sites[tag >> TAG_SITE_SHIFT];
+
+		if ((uint8_t)tag == RECORD_BEGIN) {
+			if (!stack_push_plain(own, site, time, state))
+				break;
+			event.kind = EVENT_BEGIN;
+		} else if ((uint8_t)tag == RECORD_END) {
+			const struct span *span = stack_pop_plain(own, site, state);
+
+			if (!span)
+				break;
+			event.kind = EVENT_END;
+			event.start = span->time;
+			site = span->site;
+		} else if ((uint8_t)tag == RECORD_INSTANT) {
+			event.kind = EVENT_INSTANT;
+		} else {
+			break;
+		}
+
+		last = time;
+		if (state == SPAN_SHOWN) {
+			event.time = time;
+			event.site = site;
+			sink->event(sink, &event);
+		}
+	}
+
+	taken = (uint64_t)(at - cursor->at) / RECORD_HEAD;
+	cursor->at = at;
+	own->last = last;
+	if (state == SPAN_SHOWN) {
+		outlet->totals.events += taken;
+		own->used |= taken > 0;
+	} else {
+		/* A begin that is held is not over yet. */
+		outlet->early += taken + real_before - own->real;
+	}
+}
+
+static void take_plain(const struct place *place, struct cursor *cursor, uint64_t until)
+{
+	const struct filter *filter = &place->outlet->filter;
+	const struct label *label = place->label;
+	struct stack *own = &place->thread->own;
+
+	if (cursor->at == cursor->end || (load32(cursor->at + 4) & TAG_PAYLOAD) || label->context ||
+	    label->group || label->fiber || place->nesting->picky || own->switched_off ||
+	    own->too_deep || !place->thread->process->wanted)
+		return;
+
+	if (!place->nesting->is_open && own->last < filter->since)
+		take_plain_run(own, place->outlet, cursor,
+			       MIN(until, MIN(filter->since - 1, filter->until)), SPAN_HELD);
+	else if (place->nesting->is_open && filter->min_duration == 0 && own->shown == own->real &&
+		 cursor_time(cursor) >= filter->since)
+		take_plain_run(own, place->outlet, cursor, MIN(until, filter->until), SPAN_SHOWN);
 }
 
 void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor *cursor,
@@ -350,10 +427,15 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 				     tracks_of_thread(&nesting->tracks, thread), &cursor->label };
 	struct record record;
 
-	while (cursor_next(cursor, until, &record)) {
-		unsigned kind = record_kind(&record);
+	for (;;) {
+		unsigned kind;
 
-		if (G_UNLIKELY(record.time >= nesting->opens_at))
+		take_plain(&place, cursor, until);
+		if (!cursor_next(cursor, until, &record))
+			return;
+
+		kind = record_kind(&record);
+		if (G_UNLIKELY(!nesting->is_open && record.time >= place.outlet->filter.since))
 			open_window(nesting);
 		if (G_UNLIKELY(!place.thread->process->wanted))
 			continue;

@@ -32,6 +32,7 @@ struct span {
 	GByteArray *notes; /* from annotations */
 	uint32_t count;    /* of a ghost: how many it stands for */
 	uint8_t state, flags, note_flags;
+	bool is_laden; /* with a context, saved extras or notes */
 };
 
 struct stack {
@@ -98,6 +99,46 @@ static inline void stack_emit(struct stack *stack, struct outlet *outlet, struct
 	stack->used = true;
 	outlet->totals.events++;
 	stack_send(stack, outlet, event);
+}
+
+/*
+ * Shortcuts for a begin and an end that have no extras or context, on a stack that shows all its
+ * spans (`state` is SPAN_SHOWN) or none (SPAN_HELD). They only keep the books, and return NULL for
+ * anything that needs stack_begin() or stack_end().
+ */
+static inline const struct span *stack_push_plain(struct stack *stack, const struct site *site,
+						  uint64_t time, enum span_state state)
+{
+	struct span *span;
+
+	if (G_UNLIKELY(stack->depth == stack->room || stack->depth >= TRACK_DEPTH_MAX))
+		return NULL;
+
+	span = &stack->spans[stack->depth++];
+	*span = (struct span){
+		.category = site->category, .site = site, .time = time, .state = state
+	};
+	stack->real++;
+	stack->shown += state == SPAN_SHOWN;
+	return span;
+}
+
+static inline const struct span *stack_pop_plain(struct stack *stack, const struct site *site,
+						 enum span_state state)
+{
+	const struct span *span;
+
+	if (G_UNLIKELY(stack->depth == 0))
+		return NULL;
+
+	span = &stack->spans[stack->depth - 1];
+	if (G_UNLIKELY(span->category != site->category || span->state != state || span->is_laden))
+		return NULL;
+
+	stack->depth--;
+	stack->real--;
+	stack->shown -= state == SPAN_SHOWN;
+	return span;
 }
 
 /* The run-time name among some extras, or a text with no bytes. */
