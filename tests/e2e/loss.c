@@ -88,6 +88,32 @@ TEST(gap_truncates_only_the_spans_whose_ends_it_swallowed)
 		     "1", EMITTED_BY_THREAD, "puppet 30010");
 }
 
+static const struct {
+	const char *outer, *inner, *lose_end, *keep_end;
+} shared_tracks[] = {
+	{ "fiber 1; begin app outer", "begin app inner", "fiber 1; end app; fiber 0", "end app" },
+	{ "async-begin app outer 1", "async-begin app inner 1", "async-end app inner 1",
+	  "async-end app outer 1" },
+};
+
+TEST_EACH(end_lost_on_one_thread_is_not_replaced_by_another_threads, shared_tracks)
+{
+	struct child *daemon = start_daemon("");
+	struct child *puppet = start_puppet(TINY);
+
+	shell_ok("tracectl start -o out.pftrace");
+	ask(puppet, "%s; %s", shared_tracks[_i].outer, shared_tracks[_i].inner);
+	freeze(daemon);
+	ask(puppet, "thread 1; ticks 30000; %s", shared_tracks[_i].lose_end);
+	/* This thread still has room in its block. */
+	ask(puppet, "thread 0; %s; thread 1; ticks 1", shared_tracks[_i].keep_end);
+	thaw(daemon);
+	shell_ok("tracectl stop");
+	assert_trace("out.pftrace",
+		     "SELECT name || ' ' || state FROM event WHERE category = 'app' ORDER BY ts",
+		     "outer whole\ninner truncated");
+}
+
 TEST(later_session_is_not_charged_with_earlier_losses)
 {
 	struct child *daemon = start_daemon("");

@@ -11,6 +11,8 @@
 
 enum {
 	THREADS = 4,
+	LANES = 2 * THREADS, /* where spans nest: the threads, then the fibers */
+
 	CATEGORIES = 3,
 	ROUNDS = 24,
 	STEPS = 250,
@@ -47,7 +49,13 @@ TEST_EACH(random_programs_give_exactly_their_slices, crowds)
 
 static const struct scenario {
 	bool flips, freezes, wraps, cuts;
-	bool counter; /* or else CLOCK_BOOTTIME, which leaves no slack in the bounds */
+	enum {
+		NO_FIBERS,
+		PINNED,
+		MIGRATING
+	} fibers;
+	bool bystander; /* another session keeps every category on */
+	bool counter;   /* or else CLOCK_BOOTTIME, which leaves no slack in the bounds */
 	const char *path;
 } scenarios[] = {
 	{ .flips = true, .path = "out.pftrace" },
@@ -58,6 +66,10 @@ static const struct scenario {
 	{ .flips = true, .freezes = true, .cuts = true, .path = "out.pftrace" },
 	{ .flips = true, .freezes = true, .wraps = true, .path = "out.json" },
 	{ .flips = true, .freezes = true, .wraps = true, .cuts = true, .path = "out.pftrace" },
+	{ .flips = true, .freezes = true, .bystander = true, .path = "out.pftrace" },
+	{ .flips = true, .wraps = true, .cuts = true, .fibers = MIGRATING, .path = "out.pftrace" },
+	{ .flips = true, .freezes = true, .fibers = PINNED, .path = "out.pftrace" },
+	{ .freezes = true, .fibers = MIGRATING, .path = "out.pftrace" },
 };
 
 struct moment {
@@ -68,7 +80,7 @@ static const struct moment never = { NEVER, NEVER };
 
 /* An instant is a span that ends as it begins. */
 struct span {
-	int thread, category, parent;
+	int lane, category, parent;
 	struct moment begin, end;
 	struct moment off; /* when its category was first switched off, if it was open then */
 	int64_t cut_by;    /* by then the spans that were open inside it at `off` had ended */
@@ -76,7 +88,7 @@ struct span {
 
 	struct slice {
 		bool present, truncated;
-		int thread, parent, end_number;
+		int lane, parent, end_number;
 		int64_t start, end;
 	} slice;
 };
@@ -87,7 +99,7 @@ static struct model {
 	GRand *random;
 	struct child *daemon, *puppet;
 	struct span spans[ROUNDS * STEPS];
-	int count, innermost[THREADS], depth[THREADS];
+	int count, innermost[LANES], depth[LANES];
 	unsigned selected; /* a bit for each category */
 	uint64_t emitted[THREADS];
 	int64_t slack, since, until, history;
@@ -117,8 +129,8 @@ static void flip_categories(void)
 	shell_ok("tracectl set -c %s", (char *)kept(g_string_free(patterns, false)));
 	moment.latest = (int64_t)ask_number(model.puppet, "now");
 
-	for (int thread = 0; thread < THREADS; thread++) {
-		for (int id = model.innermost[thread]; id != NONE; id = model.spans[id].parent) {
+	for (int lane = 0; lane < LANES; lane++) {
+		for (int id = model.innermost[lane]; id != NONE; id = model.spans[id].parent) {
 			struct span *span = &model.spans[id];
 
 			if (!(model.selected >> span->category & 1) && span->off.latest == NEVER)
@@ -127,13 +139,13 @@ static void flip_categories(void)
 	}
 }
 
-static struct span *add_span(int thread, bool frozen)
+static struct span *add_span(int lane, bool frozen)
 {
 	struct span *span = &model.spans[model.count++];
 
-	*span = (struct span){ .thread = thread,
+	*span = (struct span){ .lane = lane,
 			       .category = pick(CATEGORIES),
-			       .parent = model.innermost[thread],
+			       .parent = model.innermost[lane],
 			       .end = never,
 			       .off = never,
 			       .begin_at_risk = frozen };
@@ -142,37 +154,43 @@ static struct span *add_span(int thread, bool frozen)
 }
 
 /* Appends one event to the script, and returns the moment that its clock readings will bound. */
-static struct moment *add_step(GString *script, int thread, bool frozen)
+static struct moment *add_step(GString *script, int lane, bool frozen)
 {
 	/* Padding fills the region in a round with a frozen daemon, and in no other. */
 	int padding = pick(frozen ? 4000 : 300);
 	struct span *span;
 
-	model.emitted[thread]++;
-	if (pick(model.depth[thread] + 5) >= 5) {
-		span = &model.spans[model.innermost[thread]];
+	if (pick(model.depth[lane] + 5) >= 5) {
+		span = &model.spans[model.innermost[lane]];
 		span->end_at_risk = frozen;
 		span->numbered_end = pick(2);
 		g_string_append_printf(script, "end c%d", span->category);
 		if (span->numbered_end)
-			g_string_append_printf(script, " end=%d", model.innermost[thread]);
-		model.innermost[thread] = span->parent;
-		model.depth[thread]--;
+			g_string_append_printf(script, " end=%d", model.innermost[lane]);
+		model.innermost[lane] = span->parent;
+		model.depth[lane]--;
 		return &span->end;
 	}
 
 	bool instant = pick(5) == 0;
 
-	span = add_span(thread, frozen);
+	span = add_span(lane, frozen);
 	g_string_append_printf(script, "%s c%d %s id=%d padding=%d", instant ? "instant" : "begin",
 			       span->category, instant ? "tick" : "span", model.count - 1, padding);
 	if (instant) {
 		span->end.latest = 0;
 	} else {
-		model.innermost[thread] = model.count - 1;
-		model.depth[thread]++;
+		model.innermost[lane] = model.count - 1;
+		model.depth[lane]++;
 	}
 	return &span->begin;
+}
+
+static int pick_lane(int thread)
+{
+	if (model.scenario->fibers == NO_FIBERS || pick(2))
+		return thread;
+	return THREADS + (model.scenario->fibers == PINNED ? thread : pick(LANES - THREADS));
 }
 
 static void play_round(bool frozen)
@@ -184,9 +202,12 @@ static void play_round(bool frozen)
 
 	for (int step = 0; step < STEPS; step++) {
 		int thread = (first + pick(busy)) % THREADS;
+		int lane = pick_lane(thread);
 
-		g_string_append_printf(script, "thread %d; now; ", thread);
-		moments[step] = add_step(script, thread, frozen);
+		g_string_append_printf(script, "thread %d; fiber %d %d; now; ", thread,
+				       lane == thread ? 0 : lane, lane);
+		model.emitted[thread]++;
+		moments[step] = add_step(script, lane, frozen);
 		g_string_append(script, "; now; ");
 	}
 	if (frozen)
@@ -228,10 +249,12 @@ static const char *record(void)
 	shell_ok("tracectl start %s", streams           ? formatted("-o %s", scenario->path)
 				      : scenario->wraps ? "-b 384K"
 							: "");
-	for (int thread = 0; thread < THREADS; thread++) {
+	for (int thread = 0; thread < THREADS; thread++)
 		ask(model.puppet, "thread %d; name-thread %d", thread, thread);
-		model.innermost[thread] = NONE;
-	}
+	for (int lane = 0; lane < LANES; lane++)
+		model.innermost[lane] = NONE;
+	if (scenario->bystander)
+		shell_ok("tracectl start -s bystander");
 	for (int round = 0; round < ROUNDS; round++) {
 		if (scenario->flips && pick(2))
 			flip_categories();
@@ -258,9 +281,8 @@ static const char *read_trace(void)
 {
 	char **answers = query_trace(
 		model.scenario->path,
-		"SELECT printf('%d %d %d %d %d %d %d', a.value, thread, ts, dur, state = "
-		"'truncated',"
-		" ifnull(e.value, -1), ifnull(p.value, -1)) FROM event"
+		"SELECT printf('%d %d %d %d %d %d %d', a.value, ifnull(thread, track), ts, dur,"
+		" state = 'truncated', ifnull(e.value, -1), ifnull(p.value, -1)) FROM event"
 		" JOIN argument a ON a.slice_id = id AND a.key = 'id'"
 		" LEFT JOIN argument e ON e.slice_id = id AND e.key = 'end'"
 		" LEFT JOIN argument p ON p.slice_id = parent_id AND p.key = 'id'",
@@ -276,7 +298,7 @@ static const char *read_trace(void)
 		ck_assert_msg(!slice->present, "seed %u: span %" PRId64 " is there twice",
 			      model.seed, id);
 		slice->present = true;
-		slice->thread = (int)next_number(row);
+		slice->lane = (int)next_number(row);
 		slice->start = next_number(row);
 		duration = next_number(row);
 		slice->end = duration < 0 ? NEVER : slice->start + duration;
@@ -326,7 +348,8 @@ static const char *judge_truncation(const struct span *span)
 	bool at_switch = is_between(slice->end, span->off.earliest, latest_close(span));
 	bool at_gap = span->end_at_risk &&
 		      is_between(slice->end, slice->start, latest_close(span)) &&
-		      strstr(model.gaps, formatted(",%d@%" PRId64 ",", span->thread, slice->end));
+		      (span->lane >= THREADS ||
+		       strstr(model.gaps, formatted(",%d@%" PRId64 ",", span->lane, slice->end)));
 
 	return at_switch || at_gap ? NULL : "is truncated neither at a switch nor at a gap";
 }
@@ -353,8 +376,8 @@ static const char *judge_place(const struct span *span)
 {
 	int id = span->parent;
 
-	if (span->slice.thread != span->thread)
-		return "is on a wrong thread";
+	if (span->slice.lane != span->lane)
+		return "is on a wrong lane";
 	for (; id != NONE && id != span->slice.parent; id = model.spans[id].parent) {
 		const struct span *outer = &model.spans[id];
 
@@ -384,16 +407,16 @@ static void judge(const struct span *span)
 		fault = judge_place(span);
 	if (!fault)
 		return;
-	ck_abort_msg(
-		"seed %u: span %td %s\n"
-		"model: thread %d, category c%d, parent %d, begin %s, end %s, switched off %s\n"
-		"trace: thread %d, parent %d, start %" PRId64 ", end %" PRId64 "%s\n"
-		"window %s, history from %" PRId64,
-		model.seed, span - model.spans, fault, span->thread, span->category, span->parent,
-		describe(span->begin, span->begin_at_risk), describe(span->end, span->end_at_risk),
-		describe(span->off, false), slice->thread, slice->parent, slice->start, slice->end,
-		slice->truncated ? ", truncated" : "",
-		describe((struct moment){ model.since, model.until }, false), model.history);
+	ck_abort_msg("seed %u: span %td %s\n"
+		     "model: lane %d, category c%d, parent %d, begin %s, end %s, switched off %s\n"
+		     "trace: lane %d, parent %d, start %" PRId64 ", end %" PRId64 "%s\n"
+		     "window %s, history from %" PRId64,
+		     model.seed, span - model.spans, fault, span->lane, span->category,
+		     span->parent, describe(span->begin, span->begin_at_risk),
+		     describe(span->end, span->end_at_risk), describe(span->off, false),
+		     slice->lane, slice->parent, slice->start, slice->end,
+		     slice->truncated ? ", truncated" : "",
+		     describe((struct moment){ model.since, model.until }, false), model.history);
 }
 
 /* A switch makes ends without a begin, and a window leaves out events uncounted. */
@@ -405,7 +428,7 @@ static void judge_counts(const char *summary, const char *by_thread)
 		return;
 	for (int thread = 0; thread < THREADS; thread++) {
 		emitted += model.emitted[thread];
-		if (!model.scenario->wraps)
+		if (!model.scenario->wraps && !model.scenario->fibers)
 			ck_assert_uint_eq(number_in(lines_of(by_thread)[thread]),
 					  model.emitted[thread]);
 	}
