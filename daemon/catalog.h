@@ -7,7 +7,8 @@
 struct catalog {
 	struct reader *reader;
 	struct process *process;
-	GArray *bits; /* by site id: the category_bit(), or 0 for a key */
+	GArray *bits;      /* by site id: the category_bit(), or 0 for a key */
+	size_t part_bytes; /* that the region's decoders hold */
 };
 
 void catalog_init(struct catalog *catalog, struct reader *reader, struct process *process);

@@ -1,11 +1,12 @@
 #include "daemon/clients.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/listen.h"
 #include "daemon/log.h"
+#include "daemon/manager.h"
 #include "daemon/poll.h"
 #include "daemon/procfs.h"
 #include "daemon/producer.h"
@@ -45,31 +46,67 @@ static int pidfd_of(int socket, pid_t pid)
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) == 0)
 		return pidfd;
 	/* Only the socket knows for sure which process it was; older kernels leave us the pid. */
-	return errno == ENOPROTOOPT ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+	if (errno == ENOPROTOOPT)
+		return producer_pidfd(pid);
+	return errno == EINVAL || errno == ENODATA ? -ESRCH : -errno;
+}
+
+/* tracectl may vouch for the regions and processes of its own user, and root's for all. */
+static bool take_introduction(struct daemon *daemon, struct newcomer *newcomer,
+			      const struct introduction *introduction)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d", introduction->pid);
+	const struct peer sender = newcomer->peer;
+	struct stat region, process;
+
+	if (introduction->sender != sender.pid || introduction->pid <= 0 ||
+	    fstat(newcomer->memfd, &region) < 0 ||
+	    (sender.uid != 0 && (region.st_uid != sender.uid || stat(path, &process) < 0 ||
+				 process.st_uid != sender.uid)))
+		return false;
+
+	charge_release(&newcomer->charge);
+	if (!charge_take(daemon, region.st_uid, RESOURCE_PROGRAMS, &newcomer->charge))
+		return false;
+
+	newcomer->peer = (struct peer){ .uid = region.st_uid, .pid = introduction->pid };
+	newcomer->pidfd = producer_pidfd(introduction->pid);
+	return true;
 }
 
 /* Returns false if the region is yet to come. */
 static bool greet(struct greeting *greeting)
 {
 	struct newcomer *newcomer = &greeting->newcomer;
-	struct hello hello;
+	struct daemon *daemon = greeting->daemon;
+	struct producer *producer = NULL;
+	struct introduction message;
 	ssize_t n;
 
 	newcomer->memfd = -1;
-	n = socket_receive(greeting->fd, &hello, sizeof(hello), &newcomer->memfd);
+	n = socket_receive(greeting->fd, &message, sizeof(message), &newcomer->memfd);
 	if (n == -EAGAIN)
 		return false;
-
-	if (newcomer->memfd >= 0) {
-		newcomer->pidfd = pidfd_of(greeting->fd, newcomer->peer.pid);
-		producer_add(greeting->daemon, newcomer);
-		newcomer->charge = (struct charge){ 0 };
-		poll_resume(greeting->daemon);
-	} else if (n == -EMFILE) {
+	if (n == -EMFILE)
 		log_message(LOG_WARNING, "not tracing process %d: out of file descriptors",
 			    newcomer->peer.pid);
+
+	if (newcomer->memfd >= 0 && n == sizeof(message) &&
+	    !take_introduction(daemon, newcomer, &message)) {
+		close(newcomer->memfd);
+	} else if (newcomer->memfd >= 0) {
+		if (n != sizeof(message))
+			newcomer->pidfd = pidfd_of(greeting->fd, newcomer->peer.pid);
+		producer = producer_add(daemon, newcomer);
+		newcomer->charge = (struct charge){ 0 };
 	}
 	greeting_free(greeting);
+
+	/* After the answer, which the program is waiting for. */
+	if (producer) {
+		manager_keep_region(producer);
+		poll_resume(daemon);
+	}
 	return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "daemon/manager.h"
 #include "daemon/poll.h"
 #include "daemon/report.h"
 #include "proto/control/wire.h"
@@ -256,7 +257,7 @@ static bool run_stop(struct command *command)
 
 	if (session->is_complete && !dumps) {
 		report_session_end(command->connection, session);
-		if (!session->buffer)
+		if (session->options->mode == CONTROL__OPTIONS__MODE__STREAM)
 			session_free(session);
 		return true;
 	}
@@ -346,4 +347,6 @@ void commands_run(struct connection *connection, Control__Request *request)
 		(void)handlers[request->command](&command);
 	destination_clear(&command.destination);
 	g_free(command.option);
+	if (request->command != CONTROL__REQUEST__COMMAND__STATUS)
+		manager_save_sessions(connection->daemon, false);
 }

@@ -9,6 +9,7 @@
 #include "daemon/drain.h"
 #include "daemon/intake.h"
 #include "daemon/log.h"
+#include "daemon/manager.h"
 #include "daemon/output.h"
 #include "daemon/poll.h"
 #include "daemon/session.h"
@@ -48,6 +49,7 @@ void daemon_free(struct daemon *daemon)
 	if (!daemon->users)
 		return;
 
+	daemon->exiting = true;
 	LIST_FOREACH(session, &daemon->sessions)
 		session_free(session);
 	LIST_FOREACH(connection, &daemon->connections)
@@ -64,6 +66,8 @@ void daemon_free(struct daemon *daemon)
 	packer_free(&daemon->repacked);
 	g_array_unref(daemon->found_blocks);
 	g_hash_table_unref(daemon->users);
+	if (daemon->saved_fd >= 0)
+		close(daemon->saved_fd);
 	if (daemon->spare_fd >= 0)
 		close(daemon->spare_fd);
 }
@@ -95,11 +99,13 @@ void daemon_shut_down(struct daemon *daemon)
 	if (daemon->exiting)
 		return;
 
+	poll_thoroughly(daemon, false);
+	manager_save_sessions(daemon, true);
+	daemon->exiting = true;
 	LIST_FOREACH(session, &daemon->sessions)
 		if (session_is_running(session))
 			session_stop(session, CONTROL__SESSION__STATE__STOPPED);
 
-	daemon->exiting = true;
 	(void)sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, EXIT_PATIENCE_US, 0,
 					 on_patience_over, daemon);
 	daemon_exit_if_done(daemon);

@@ -19,6 +19,10 @@ struct daemon {
 	bool had_session, exiting;
 	uint64_t last_buffer_id;
 
+	bool is_managed; /* by systemd */
+	unsigned regions_stored;
+	int saved_fd;
+
 	struct listener clients, control;
 	int spare_fd;      /* given up to turn a connection away when descriptors run out */
 	GHashTable *users; /* by uid */

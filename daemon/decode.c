@@ -12,9 +12,17 @@ void decoder_init(struct decoder *decoder, struct thread *thread)
 	*decoder = (struct decoder){ .thread = thread };
 }
 
-void decoder_free(struct decoder *decoder)
+static void drop_parts(struct decoder *decoder, struct catalog *catalog)
 {
-	g_clear_pointer(&decoder->parts, g_byte_array_unref);
+	if (G_UNLIKELY(decoder->parts)) {
+		catalog->part_bytes -= decoder->parts->len;
+		g_byte_array_unref(g_steal_pointer(&decoder->parts));
+	}
+}
+
+void decoder_free(struct decoder *decoder, struct catalog *catalog)
+{
+	drop_parts(decoder, catalog);
 	g_clear_pointer(&decoder->thread, thread_unref);
 }
 
@@ -73,7 +81,7 @@ int decode_gap(struct decoder *decoder, const struct decode_context *context, st
 	gap->last = advance(decoder, timebase, gap->clock, gap->last) + beyond;
 
 	decoder->gap_number = gap->number;
-	g_clear_pointer(&decoder->parts, g_byte_array_unref);
+	drop_parts(decoder, context->catalog);
 	packer_put_gap(context->packer, gap);
 	packer_flush(context->packer);
 	return 0;
@@ -113,11 +121,12 @@ static bool check_extras(struct catalog *catalog, struct record *record)
 	return true;
 }
 
-static bool add_part(struct decoder *decoder, const struct record *record)
+static bool add_part(struct decoder *decoder, struct catalog *catalog, const struct record *record)
 {
 	if (!decoder->parts)
 		decoder->parts = g_byte_array_new();
 	g_byte_array_append(decoder->parts, record->payload, record->size);
+	catalog->part_bytes += record->size;
 	return decoder->parts->len <= EVENT_PAYLOAD_MAX;
 }
 
@@ -131,7 +140,7 @@ static bool take_event(struct decoder *decoder, const struct decode_context *con
 		return false;
 
 	if (G_UNLIKELY(decoder->parts) && record->size > 0) {
-		if (!add_part(decoder, record))
+		if (!add_part(decoder, context->catalog, record))
 			return false;
 		record->payload = decoder->parts->data;
 		record->size = decoder->parts->len;
@@ -139,11 +148,13 @@ static bool take_event(struct decoder *decoder, const struct decode_context *con
 
 	category = process_site(context->catalog->process, id)->category;
 	record->tag &= ~(uint32_t)(TAG_NAMED | TAG_TIMED);
-	if (!category || !check_extras(context->catalog, record))
+	if (category && check_extras(context->catalog, record))
+		packer_put(context->packer, record, category);
+	else if (!decoder->may_lack_parts || record->size == 0)
 		return false;
 
-	packer_put(context->packer, record, category);
-	g_clear_pointer(&decoder->parts, g_byte_array_unref);
+	decoder->may_lack_parts = false;
+	drop_parts(decoder, context->catalog);
 	return true;
 }
 
@@ -167,7 +178,7 @@ static bool take_state(struct decoder *decoder, const struct decode_context *con
 		packer_set_label(context->packer, &decoder->label);
 		return true;
 	case RECORD_PART:
-		return record->size > 0 && add_part(decoder, record);
+		return record->size > 0 && add_part(decoder, context->catalog, record);
 	case RECORD_GAP:
 		if (record->size != sizeof(gap))
 			return false;

@@ -10,7 +10,8 @@ struct decoder {
 	struct time_base base;
 	uint64_t last;
 	struct label label;
-	GByteArray *parts; /* of an event that is not complete yet */
+	GByteArray *parts;   /* of an event that is not complete yet */
+	bool may_lack_parts; /* an earlier daemon may have taken those of the first event */
 	uint32_t gap_number;
 };
 
@@ -23,7 +24,7 @@ struct decode_context {
 
 /* Takes over the reference. */
 void decoder_init(struct decoder *decoder, struct thread *thread);
-void decoder_free(struct decoder *decoder);
+void decoder_free(struct decoder *decoder, struct catalog *catalog);
 
 /*
  * `bytes` is a private copy. Returns how many of them it took, fewer than `size` if the rest is

@@ -6,6 +6,11 @@
 #include "daemon/intake.h"
 #include "proto/event/store.h"
 
+enum {
+	STRIKES_MAX = 32,
+	STREAM_BYTES = 512, /* with its thread */
+};
+
 /* One drain of one producer. */
 struct pass {
 	struct producer *producer;
@@ -54,6 +59,23 @@ static void turn_to(struct pass *pass, struct stream *stream)
 		packer_set_label(pass->context.packer, &stream->decoder.label);
 }
 
+/* Two copies of the library in one process see the same threads, which are one track each. */
+static void share_identity(const struct producer *producer, struct thread *thread)
+{
+	const struct producer *sibling;
+
+	LIST_FOREACH(sibling, &producer->daemon->producers) {
+		if (sibling == producer || sibling->process->id != producer->process->id)
+			continue;
+		for (unsigned i = 0; i < sibling->streams->len; i++) {
+			const struct stream *stream = sibling->streams->pdata[i];
+
+			if (stream && stream->decoder.thread->tid == thread->tid)
+				thread->id = stream->decoder.thread->id;
+		}
+	}
+}
+
 static struct stream *stream_of(struct producer *producer, uint32_t index)
 {
 	const struct slot *slot = &producer->reader.region.slots[index];
@@ -70,7 +92,10 @@ static struct stream *stream_of(struct producer *producer, uint32_t index)
 
 	*entry = g_new0(struct stream, 1);
 	decoder_init(&(*entry)->decoder, thread_new(producer->process, tid, ""));
-	(*entry)->sequence_known = !producer->inherited;
+	if (producer->has_siblings)
+		share_identity(producer, (*entry)->decoder.thread);
+	(*entry)->sequence = atomic_load_explicit(&slot->read_sequence, memory_order_relaxed);
+	(*entry)->decoder.may_lack_parts = (*entry)->sequence != 0;
 	producer_check_thread_name(producer, *entry, slot, 0);
 	return *entry;
 }
@@ -86,10 +111,6 @@ static int drain_block(struct pass *pass, const struct found_block *found)
 	const struct block *block = &reader->region.blocks[found->index];
 	struct stream *stream = stream_of(pass->producer, found->slot);
 	uint32_t state, used;
-
-	if (!stream->sequence_known)
-		stream->sequence = found->sequence;
-	stream->sequence_known = true;
 
 	/* If the one before it was taken too late to be found, both are from after the cut. */
 	if (stream->stopped || (int32_t)(found->sequence - stream->sequence) > 0) {
@@ -121,6 +142,8 @@ static int drain_block(struct pass *pass, const struct found_block *found)
 		if (found->sequence == stream->sequence) {
 			stream->sequence++;
 			stream->offset = 0;
+			atomic_store_explicit(&reader->region.slots[found->slot].read_sequence,
+					      stream->sequence, memory_order_relaxed);
 		}
 		reader_free_block(reader, found->index);
 		/* In a long drain the program should not have to wait for the end. */
@@ -130,13 +153,17 @@ static int drain_block(struct pass *pass, const struct found_block *found)
 	return 0;
 }
 
-static int by_thread_and_sequence(const void *a, const void *b)
+static int by_thread_and_sequence(const void *a, const void *b, void *producer)
 {
 	const struct found_block *left = a, *right = b;
+	uint32_t next;
 
 	if (left->slot != right->slot)
 		return left->slot < right->slot ? -1 : 1;
-	return (int32_t)(left->sequence - right->sequence);
+	/* Counted from the next to be read, as sequences wrap around. */
+	next = existing_stream(producer, left->slot)->sequence;
+	return ((int32_t)(left->sequence - next) > (int32_t)(right->sequence - next)) -
+	       ((int32_t)(left->sequence - next) < (int32_t)(right->sequence - next));
 }
 
 static int drain_blocks(struct pass *pass)
@@ -149,15 +176,19 @@ static int drain_blocks(struct pass *pass)
 
 	g_array_set_size(room, producer->reader.region.shape.blocks);
 	found = &g_array_index(room, struct found_block, 0);
-	n = reader_find_blocks(&producer->reader, found);
+	if (!reader_find_blocks(&producer->reader, found, &n) && ++producer->strikes > STRIKES_MAX)
+		return -EBADMSG;
 	if (n > 0)
 		producer->blocks_peak = MAX(producer->blocks_peak, found[n - 1].index + 1);
-	qsort(found, n, sizeof(*found), by_thread_and_sequence);
 
+	for (size_t i = 0; i < n; i++) {
+		if (found[i].slot >= producer->reader.region.shape.slots)
+			return -EBADMSG;
+		(void)stream_of(producer, found[i].slot);
+	}
+	qsort_r(found, n, sizeof(*found), by_thread_and_sequence, producer);
 	for (size_t i = 0; i < n && r == 0; i++)
-		r = found[i].slot < producer->reader.region.shape.slots
-			    ? drain_block(pass, &found[i])
-			    : -EBADMSG;
+		r = drain_block(pass, &found[i]);
 
 	if (pass->result.blocks > 0)
 		reader_announce_room(&producer->reader, producer->settings & SETTING_LOSSLESS);
@@ -204,7 +235,7 @@ static void end_stream(struct pass *pass, uint32_t index, bool cut_short)
 	put_exit(pass, stream);
 
 	whole->last = MAX(whole->last, stream->decoder.last);
-	decoder_free(&stream->decoder);
+	decoder_free(&stream->decoder, &producer->catalog);
 	g_free(stream);
 	producer->streams->pdata[index] = NULL;
 }
@@ -257,6 +288,7 @@ static int drain_slots(struct pass *pass, uint32_t n_slots, uint64_t name_time)
 		if (stream->exited && !stream->stopped) {
 			end_stream(pass, i, false);
 			reader_free_slot(slot);
+			reader_announce_room(&producer->reader, false);
 		}
 	}
 	return 0;
@@ -303,6 +335,12 @@ struct drained drain_producer(struct producer *producer, bool thorough)
 
 	if (r < 0)
 		producer_give_up(producer, "its region is damaged");
+	else if (!charge_bytes(&producer->charge,
+			       producer->process->bytes + producer->catalog.part_bytes +
+				       (size_t)producer->streams->len * STREAM_BYTES))
+		producer_give_up(
+			producer,
+			"the sites and threads of its user's programs take too much memory");
 	return pass.result;
 }
 

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glib-unix.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "daemon/manager.h"
 #include "shm/socket.h"
 
 static int fail(const char *action, const char *path)
@@ -43,6 +45,20 @@ static int open_socket(const char *folder, const char *name, int type, struct li
 	return 0;
 }
 
+/* systemd listens without the lock. */
+static bool is_served(const char *folder)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address;
+	bool served =
+		fd >= 0 && socket_address(folder, SOCKET_CONTROL, &address) == 0 &&
+		(connect(fd, (struct sockaddr *)&address, sizeof(address)) == 0 || errno == EAGAIN);
+
+	if (fd >= 0)
+		close(fd);
+	return served;
+}
+
 static int lock_folder(struct folder *folder)
 {
 	g_autofree char *clients = g_build_filename(folder->path, SOCKET_CLIENTS_FOLDER, NULL);
@@ -56,7 +72,7 @@ static int lock_folder(struct folder *folder)
 	fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0)
 		return fail("open", folder->path);
-	if (flock(fd, LOCK_EX | LOCK_NB) < 0) {
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0 || is_served(folder->path)) {
 		log_message(LOG_ERR,
 			    "another tracedd is already running in %s; use that one, stop it, "
 			    "or set TRACEDD_DIR to another folder",
@@ -70,8 +86,19 @@ static int lock_folder(struct folder *folder)
 
 int listen_open(struct daemon *daemon, struct folder *folder)
 {
-	int r = lock_folder(folder);
+	int r;
 
+	if (manager_take_sockets(daemon)) {
+		if (daemon->control.fd >= 0 && daemon->clients.fd >= 0 &&
+		    g_unix_set_fd_nonblocking(daemon->control.fd, true, NULL) &&
+		    g_unix_set_fd_nonblocking(daemon->clients.fd, true, NULL))
+			return 0;
+		log_message(LOG_ERR, "systemd must pass a stream and a sequential packet socket; "
+				     "see tracedd.socket");
+		return -EINVAL;
+	}
+
+	r = lock_folder(folder);
 	if (r < 0)
 		return r;
 

@@ -11,6 +11,7 @@
 #include "daemon/daemon.h"
 #include "daemon/listen.h"
 #include "daemon/log.h"
+#include "daemon/manager.h"
 #include "shm/socket.h"
 
 enum {
@@ -148,6 +149,7 @@ static int serve(struct daemon *daemon, const struct arguments *arguments, struc
 		r = daemon_setup(daemon, arguments->use_io_uring);
 
 	if (r >= 0) {
+		manager_start(daemon);
 		log_message(LOG_INFO, "listening in %s", folder->path);
 		if (arguments->ready_fd >= 0) {
 			(void)!write(arguments->ready_fd, "\n", 1);
@@ -162,7 +164,9 @@ static int serve(struct daemon *daemon, const struct arguments *arguments, struc
 
 int main(int argc, char **argv)
 {
-	static struct daemon daemon = { .clients.fd = -1, .control.fd = -1, .spare_fd = -1 };
+	static struct daemon daemon = {
+		.clients.fd = -1, .control.fd = -1, .spare_fd = -1, .saved_fd = -1
+	};
 	struct folder folder = { socket_folder(), -1 };
 	struct arguments arguments;
 	int status = parse_argv(argc, argv, &arguments), r;

@@ -22,6 +22,8 @@ enum {
 
 	LOSSLESS_QUEUE = 8 * 1024 * 1024,
 	GAP_ATTEMPTS = 8,
+	SLOW_DRAIN_US = 20,
+	USER_TURN_US = 10000,
 };
 
 static struct drained drain(struct producer *producer, bool with_names)
@@ -52,8 +54,9 @@ void poll_thoroughly(struct daemon *daemon, bool with_names)
 	clients_take_all(daemon);
 	timebase_cut(&daemon->timebase, timebase_read_clocks());
 	LIST_FOREACH(producer, &daemon->producers) {
-		bool gap_in_hand =
-			producer_is_traced(producer) && drain(producer, with_names).gap_in_hand;
+		bool gap_in_hand = producer_is_traced(producer) &&
+				   drain(producer, with_names && producer->subscriptions.length > 0)
+					   .gap_in_hand;
 
 		/* A thread that is losing events has room now, and needs only a moment to say so.
 		 */
@@ -81,6 +84,7 @@ static uint64_t longest_interval(const struct daemon *daemon, bool *ret_backed_u
 						 ? INTERVAL_EAGER_US
 						 : INTERVAL_MOST_US);
 		*ret_backed_up |= session->options->lossless && !session->buffer &&
+				  !session->export->merged &&
 				  session->store->bytes > LOSSLESS_QUEUE;
 	}
 	return interval == UINT64_MAX ? 0 : interval;
@@ -91,13 +95,57 @@ static uint64_t interval_for(const struct producer *producer, uint32_t freed, ui
 	uint64_t blocks = producer->reader.region.shape.blocks;
 	uint64_t interval = MAX(blocks * US_PER_BLOCK, INTERVAL_SMALL_REGION_US);
 
-	return freed ? MIN(interval, previous * MAX(blocks / REGION_SHARE, 1) / freed) : interval;
+	return freed ? MIN(interval, previous * MAX(blocks / REGION_SHARE, 1) / (freed + 1))
+		     : interval;
+}
+
+/* One user's programs must not keep the daemon from another's until those overflow. */
+struct round {
+	GHashTable *spent_us; /* by uid; only drains that took a while count */
+	GSList *slow;
+};
+
+/* Returns how soon the producer should be drained again. */
+static uint64_t drain_in_turn(struct round *round, struct producer *producer, uint64_t previous)
+{
+	void *uid = GUINT_TO_POINTER(producer->uid);
+	size_t spent =
+		round->spent_us ? GPOINTER_TO_SIZE(g_hash_table_lookup(round->spent_us, uid)) : 0;
+	uint64_t start = timer_now(), took;
+	uint32_t freed;
+
+	if (spent > USER_TURN_US)
+		return INTERVAL_LEAST_US;
+
+	freed = drain(producer, false).blocks;
+	took = timer_now() - start;
+	if (took > SLOW_DRAIN_US && g_hash_table_size(producer->daemon->users) > 1) {
+		round->spent_us = round->spent_us ? round->spent_us : g_hash_table_new(NULL, NULL);
+		g_hash_table_insert(round->spent_us, uid, GSIZE_TO_POINTER(spent + took));
+		round->slow = g_slist_prepend(round->slow, producer);
+	}
+	return interval_for(producer, freed, previous);
+}
+
+/* The slow ones go last next time, so that those that missed their turn get it. */
+static void round_end(struct round *round, struct daemon *daemon)
+{
+	for (const GSList *link = round->slow; link; link = link->next) {
+		struct producer *producer = link->data;
+
+		g_queue_unlink(&daemon->producers, &producer->link);
+		g_queue_push_tail_link(&daemon->producers, &producer->link);
+	}
+	g_slist_free(round->slow);
+	if (round->spent_us)
+		g_hash_table_unref(round->spent_us);
 }
 
 static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct daemon *daemon = userdata;
 	uint64_t previous = daemon->poll_interval_us, interval;
+	struct round round = { NULL, NULL };
 	struct producer *producer;
 	bool backed_up;
 
@@ -118,13 +166,13 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 
 		/* Leaving the blocks where they are is what makes the program wait. */
 		if (producer->subscriptions.length > 0 && !backed_up) {
-			uint32_t freed = drain(producer, false).blocks;
-
-			interval = MIN(interval, interval_for(producer, freed, previous));
+			interval = MIN(interval, drain_in_turn(&round, producer, previous));
 		} else if (producer->settings & SETTING_NAME_MATTERS) {
 			producer_check_name(producer, daemon->timebase.cut.ns);
 		}
 	}
+
+	round_end(&round, daemon);
 
 	if (backed_up)
 		interval = INTERVAL_SMALL_REGION_US;

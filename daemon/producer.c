@@ -1,12 +1,15 @@
 #include "daemon/producer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "daemon/drain.h"
 #include "daemon/log.h"
+#include "daemon/manager.h"
 #include "daemon/procfs.h"
 #include "daemon/session.h"
 #include "proto/event/store.h"
@@ -108,6 +111,7 @@ void producer_give_up(struct producer *producer, const char *problem)
 {
 	log_message(LOG_WARNING, "not tracing process %d: %s", producer->process->pid, problem);
 	producer->problem = problem;
+	manager_drop_region(producer);
 	if (!producer->reader.region.front)
 		return;
 
@@ -115,7 +119,8 @@ void producer_give_up(struct producer *producer, const char *problem)
 	for (uint32_t i = 0; i < CATEGORIES_MAX; i++)
 		reader_set_switch(&producer->reader, i, false);
 	drain_end(producer, true);
-	reader_close(&producer->reader, false);
+	sessions_note_abandoned(producer);
+	reader_close(&producer->reader, true);
 }
 
 static void retire(struct producer *producer, bool replaced)
@@ -129,12 +134,14 @@ static void retire(struct producer *producer, bool replaced)
 	if (producer_is_traced(producer))
 		drain_end(producer, replaced);
 	sessions_forget(producer);
+	if (producer->dead)
+		manager_drop_region(producer);
 
 	g_queue_unlink(&daemon->producers, &producer->link);
 	sd_event_source_disable_unref(producer->exit_source);
 	close_if_open(producer->pidfd);
 	reader_close(&producer->reader, producer->dead);
-	decoder_free(&producer->whole.decoder);
+	decoder_free(&producer->whole.decoder, &producer->catalog);
 	catalog_free(&producer->catalog);
 	g_ptr_array_unref(producer->streams);
 	process_unref(producer->process);
@@ -159,7 +166,7 @@ static int on_exit_event(sd_event_source *source, int fd, uint32_t events, void 
 
 static bool has_exited(int pidfd)
 {
-	return pidfd < 0 || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
+	return pidfd == -ESRCH || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
 /* Before Linux 6.9 all pidfds share an inode, and only a death tells a reused pid apart. */
@@ -172,32 +179,41 @@ static bool is_same_process(const struct producer *old, const struct newcomer *n
 }
 
 /* Retires the regions that an exec has left behind. Returns the process's id, or 0 if it is new. */
-static uint64_t succeed(struct daemon *daemon, const struct newcomer *newcomer, uint32_t image)
+static uint64_t succeed(struct producer *producer, const struct newcomer *newcomer)
 {
 	struct producer *old;
 	uint64_t id = 0;
 
-	LIST_FOREACH(old, &daemon->producers) {
+	LIST_FOREACH(old, &producer->daemon->producers) {
 		if (!is_same_process(old, newcomer))
 			continue;
 
 		id = old->process->id;
-		if (old->image != image) {
+		if (old->image != producer->image) {
 			old->dead = true;
 			retire(old, true);
+		} else {
+			old->has_siblings = producer->has_siblings = true;
 		}
 	}
 	return id;
 }
 
-static bool is_known(struct daemon *daemon, ino_t inode)
+/* Tells tracectl that the region has a daemon. The lock goes with us, or with any close(). */
+static void claim(const struct producer *producer)
+{
+	if (producer_is_traced(producer))
+		(void)fcntl(producer->reader.fd, F_SETLK, &(struct flock){ .l_type = F_RDLCK });
+}
+
+static const struct producer *find_by_region(struct daemon *daemon, ino_t inode)
 {
 	const struct producer *producer;
 
 	LIST_FOREACH(producer, &daemon->producers)
 		if (producer->region_inode == inode)
-			return true;
-	return false;
+			return producer;
+	return NULL;
 }
 
 static const char *problem_of(int error)
@@ -214,19 +230,31 @@ static const char *problem_of(int error)
 	}
 }
 
-void producer_add(struct daemon *daemon, struct newcomer *newcomer)
+static bool watch_exit(struct producer *producer, int pidfd)
 {
-	struct producer *producer;
-	ino_t inode = inode_of(newcomer->memfd);
+	producer->pidfd = pidfd;
+	return pidfd == -ESRCH ||
+	       (pidfd >= 0 && sd_event_add_io(producer->daemon->event, &producer->exit_source,
+					      pidfd, EPOLLIN, on_exit_event, producer) >= 0);
+}
+
+struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer)
+{
+	struct reader reader = { .fd = -1 };
+	const char *problem = problem_of(reader_open(&reader, newcomer->memfd));
+	/* Only now is it known to be a memfd, whose number is unique and whose fstat() is quick. */
+	ino_t inode = problem ? 0 : inode_of(reader.fd);
+	const struct producer *known = problem ? NULL : find_by_region(daemon, inode);
 	pid_t pid = newcomer->peer.pid;
 	char name[NAME_SIZE] = "";
-	int r;
+	struct producer *producer;
 
-	if (is_known(daemon, inode)) {
+	if (known) {
 		close_if_open(newcomer->pidfd);
-		close(newcomer->memfd);
+		reader_close(&reader, false);
 		charge_release(&newcomer->charge);
-		return;
+		claim(known);
+		return NULL;
 	}
 
 	producer = g_new(struct producer, 1);
@@ -235,40 +263,46 @@ void producer_add(struct daemon *daemon, struct newcomer *newcomer)
 		.link.data = producer,
 		.charge = newcomer->charge,
 		.uid = newcomer->peer.uid,
-		.pidfd = newcomer->pidfd,
+		.reader = reader,
 		.region_inode = inode,
+		.is_stored = newcomer->is_stored,
 		.streams = g_ptr_array_new(),
 	};
-
-	r = reader_open(&producer->reader, newcomer->memfd);
-	if (r < 0) {
+	if (problem) {
 		close(newcomer->memfd);
 		(void)procfs_name(pid, pid, name);
 	} else {
-		producer->image = reader_header(&producer->reader)->image;
-		producer->own_pid = reader_header(&producer->reader)->pid;
-		producer->inherited = producer->reader.generation != 0;
+		producer->image = reader_header(&reader)->image;
+		producer->own_pid = reader_header(&reader)->pid;
 	}
 
 	/* The kernel gives no pid for a process outside our namespace. */
-	producer->process =
-		process_new(r == 0 && pid ? succeed(daemon, newcomer, producer->image) : 0,
-			    pid ? pid : MAX(producer->own_pid, 1), name);
+	producer->process = process_new(!problem && pid ? succeed(producer, newcomer) : 0,
+					pid ? pid : MAX(producer->own_pid, 1), name);
 	catalog_init(&producer->catalog, &producer->reader, producer->process);
 	decoder_init(&producer->whole.decoder, thread_new(producer->process, 0, ""));
 	g_queue_push_tail_link(&daemon->producers, &producer->link);
 
-	if (r < 0) {
-		producer_give_up(producer, problem_of(r));
+	if (!watch_exit(producer, newcomer->pidfd))
+		problem = "the daemon lacks a descriptor or a pid with which to watch for its exit";
+	if (problem) {
+		producer_give_up(producer, problem);
 	} else {
 		producer_check_name(producer, 0);
 		sessions_consider(producer);
+		claim(producer);
 	}
 
-	if (producer->pidfd < 0 ||
-	    sd_event_add_io(daemon->event, &producer->exit_source, producer->pidfd, EPOLLIN,
-			    on_exit_event, producer) < 0) {
-		producer->dead = has_exited(producer->pidfd);
-		producer_retire(producer);
-	}
+	if (producer->exit_source)
+		return producer;
+	producer->dead = newcomer->pidfd == -ESRCH;
+	producer_retire(producer);
+	return NULL;
+}
+
+int producer_pidfd(pid_t pid)
+{
+	long pidfd = syscall(SYS_pidfd_open, pid, 0);
+
+	return pidfd < 0 ? -errno : (int)pidfd;
 }

@@ -17,9 +17,8 @@ struct stream {
 	struct decoder decoder;
 	struct name_watch name;
 	uint32_t sequence, offset; /* the next record to read */
-	bool sequence_known;
-	bool exited;  /* seen before this drain looked for blocks */
-	bool stopped; /* has records that this drain must leave */
+	bool exited;               /* seen before this drain looked for blocks */
+	bool stopped;              /* has records that this drain must leave */
 };
 
 struct producer {
@@ -30,14 +29,16 @@ struct producer {
 	int pidfd;
 	sd_event_source *exit_source;
 	bool dead;
+	bool is_stored;      /* with systemd */
+	bool has_siblings;   /* other copies of the library in the same process */
 	const char *problem; /* why it is not traced */
 
 	struct reader reader;
 	ino_t region_inode;
 	uint32_t image;
 	int32_t own_pid; /* in its own namespace */
-	bool inherited;  /* another daemon has read from it */
 	uint32_t settings;
+	uint32_t strikes; /* scans that it made the daemon give up on */
 
 	struct process *process;
 	struct name_watch name;
@@ -52,13 +53,19 @@ struct producer {
 
 struct newcomer {
 	struct peer peer;
-	int pidfd; /* -1 if it is dead */
+	int pidfd; /* or a negative errno; -ESRCH if it is dead */
 	int memfd;
 	struct charge charge;
+	bool is_stored;
 };
 
-/* Takes over all that `newcomer` holds. Once it returns, the region says what to record. */
-void producer_add(struct daemon *daemon, struct newcomer *newcomer);
+/*
+ * Takes over all that `newcomer` holds. Once it returns, the region says what to record. Returns
+ * NULL if the region was known, or is already done with.
+ */
+struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer);
+/* For `struct newcomer`. */
+int producer_pidfd(pid_t pid);
 /* Reads what is left, tells the sessions that it is gone, and frees it. */
 void producer_retire(struct producer *producer);
 /* Tells the region what its subscriptions ask for. */

@@ -10,12 +10,6 @@ enum {
 	STATUS_CATEGORIES_MAX = 16384
 };
 
-/* A session's message with what it points to. */
-struct description {
-	Control__Session session;
-	Control__Options options;
-};
-
 void report_error(struct connection *connection, const char *format, ...)
 {
 	Control__Reply reply = CONTROL__REPLY__INIT;
@@ -28,7 +22,7 @@ void report_error(struct connection *connection, const char *format, ...)
 	g_free(reply.error);
 }
 
-static Control__Session *describe(const struct session *session, struct description *ret)
+Control__Session *report_describe(const struct session *session, struct description *ret)
 {
 	Control__Session *out = &ret->session;
 
@@ -42,10 +36,13 @@ static Control__Session *describe(const struct session *session, struct descript
 	out->state = session->state;
 	out->error = session->error;
 	out->output = session->export ? session->export->name : session->at_end.name;
+	out->restart = session->restart.count > 0 ? (Control__Restart *)&session->restart : NULL;
 	out->dumped = session->dumped;
 	out->elapsed_ns = (session_is_running(session) ? clock_now()
 						       : MAX(session->stopped, session->started)) -
 			  session->started;
+	out->has_processes_abandoned = true;
+	out->processes_abandoned = session->processes_abandoned;
 	out->processes_seen = session->processes_seen;
 	out->categories_off = (char **)session->categories_off->pdata;
 	out->n_categories_off = session->categories_off->len;
@@ -98,7 +95,7 @@ static void send_session(struct connection *connection, const struct session *se
 			 Control__Reply *reply, bool is_last)
 {
 	struct description description;
-	Control__Session *described = describe(session, &description);
+	Control__Session *described = report_describe(session, &description);
 
 	reply->sessions = &described;
 	reply->n_sessions = 1;
@@ -129,7 +126,7 @@ Control__Reply *report_prepare_dump(const struct session *session)
 {
 	Control__Reply reply = CONTROL__REPLY__INIT;
 	struct description description;
-	Control__Session *described = describe(session, &description);
+	Control__Session *described = report_describe(session, &description);
 
 	reply.sessions = &described;
 	reply.n_sessions = 1;
@@ -215,7 +212,8 @@ void report_status(struct connection *connection)
 
 	LIST_FOREACH(session, &daemon->sessions)
 		if (peer_sees(&connection->peer, session->owner.uid))
-			g_ptr_array_add(sessions, describe(session, g_new(struct description, 1)));
+			g_ptr_array_add(sessions,
+					report_describe(session, g_new(struct description, 1)));
 
 	LIST_FOREACH(producer, &daemon->producers) {
 		if (peer_sees(&connection->peer, producer->uid)) {

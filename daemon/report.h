@@ -4,6 +4,14 @@
 #include "daemon/connection.h"
 #include "daemon/session.h"
 
+/* A session's message, with what it points to beyond the session. */
+struct description {
+	Control__Session session;
+	Control__Options options;
+};
+
+Control__Session *report_describe(const struct session *session, struct description *ret);
+
 __attribute__((format(printf, 2, 3))) void report_error(struct connection *connection,
 							const char *format, ...);
 /* The session, and how many processes its owner sees. */

@@ -119,6 +119,14 @@ static void unsubscribe(struct subscription *subscription)
 	intake_unsubscribe(subscription);
 }
 
+void sessions_note_abandoned(const struct producer *producer)
+{
+	const struct subscription *subscription;
+
+	LIST_FOREACH(subscription, &producer->subscriptions)
+		subscription->session->processes_abandoned++;
+}
+
 void sessions_forget(struct producer *producer)
 {
 	struct subscription *subscription;
@@ -323,12 +331,11 @@ static void set_up_storage(struct session *session, struct destination *destinat
 	session->store = &session->export->store;
 }
 
-struct session *session_start(struct daemon *daemon, const struct peer *owner, struct charge charge,
-			      const char *name, const Control__Options *options,
-			      struct destination *destination)
+static struct session *session_new(struct daemon *daemon, const struct peer *owner,
+				   struct charge charge, const char *name,
+				   const Control__Options *options)
 {
 	struct session *session = g_new(struct session, 1);
-	struct producer *producer;
 
 	*session = (struct session){
 		.daemon = daemon,
@@ -340,6 +347,7 @@ struct session *session_start(struct daemon *daemon, const struct peer *owner, s
 		.categories = g_strdup(options->categories),
 		.since = UINT64_MAX,
 		.categories_off = g_ptr_array_new_with_free_func(g_free),
+		.restart = CONTROL__RESTART__INIT,
 	};
 	if (timer_add(daemon->event, &session->deadline, on_deadline, session) < 0)
 		g_error("out of memory");
@@ -348,22 +356,67 @@ struct session *session_start(struct daemon *daemon, const struct peer *owner, s
 					   .min_duration = options->min_duration_ns,
 					   .pid = options->pid,
 					   .process_glob = session->options->process_glob };
-	set_up_storage(session, destination);
-
-	/* What programs wrote for others or before an answer is out of the way first. */
-	poll_thoroughly(daemon, session->filter.process_glob != NULL);
 	g_queue_push_tail_link(&daemon->sessions, &session->link);
 	daemon->had_session = true;
+	return session;
+}
+
+static void begin_recording(struct session *session, uint64_t started, uint64_t since)
+{
+	uint64_t duration = session->options->duration_ns;
+
+	session->started = started;
+	session->since = since;
+	if (duration)
+		timer_arm(session->deadline,
+			  (duration - MIN(clock_now() - started, duration)) / NS_PER_US);
+	poll_resume(session->daemon);
+	tidy_soon(session->daemon);
+}
+
+struct session *session_start(struct daemon *daemon, const struct peer *owner, struct charge charge,
+			      const char *name, const Control__Options *options,
+			      struct destination *destination)
+{
+	struct producer *producer;
+	struct session *session;
+	uint64_t now;
+
+	/* What programs wrote for others or before an answer is out of the way first. */
+	poll_thoroughly(daemon, false);
+	LIST_FOREACH(producer, &daemon->producers)
+		if (options->process_glob && producer_is_traced(producer))
+			producer_check_name(producer, UINT64_MAX);
+
+	session = session_new(daemon, owner, charge, name, options);
+	set_up_storage(session, destination);
 	LIST_FOREACH(producer, &daemon->producers)
 		consider(session, producer);
 	publish_to_visible(session);
 
 	/* Only from here on has every switch been on, so that no end goes missing. */
-	session->since = session->started = clock_now();
-	if (options->duration_ns)
-		timer_arm(session->deadline, options->duration_ns / NS_PER_US);
-	poll_resume(daemon);
-	tidy_soon(daemon);
+	now = clock_now();
+	begin_recording(session, now, now);
+	return session;
+}
+
+struct session *session_resume(struct daemon *daemon, const struct peer *owner,
+			       struct charge charge, const Control__Session *old, uint64_t started,
+			       uint64_t since, char *error)
+{
+	struct session *session = session_new(daemon, owner, charge, old->name, old->options);
+
+	renew_buffer(session);
+	if (!error) {
+		begin_recording(session, started, MAX(since, started));
+		return session;
+	}
+
+	halt(session, CONTROL__SESSION__STATE__FAILED);
+	session->error = error;
+	session->started = started;
+	session->stopped = started + old->elapsed_ns;
+	session->is_complete = true;
 	return session;
 }
 

@@ -33,8 +33,10 @@ struct session {
 	bool is_marker; /* writes to the kernel's trace, which stamps each line as it arrives */
 
 	uint64_t events, lost; /* that it took in */
-	uint32_t processes_seen;
+	uint32_t processes_seen, processes_abandoned;
 	GPtrArray *categories_off; /* a few, to explain an empty trace */
+
+	Control__Restart restart; /* if its count is not 0 */
 
 	bool is_attached; /* it goes away when it is complete */
 	GQueue waiters;   /* connections that are told when it is complete */
@@ -45,6 +47,13 @@ struct session *session_find(struct daemon *daemon, uid_t uid, const char *name)
 struct session *session_start(struct daemon *daemon, const struct peer *owner, struct charge charge,
 			      const char *name, const Control__Options *options,
 			      struct destination *destination);
+/*
+ * One that the previous daemon had, with an empty buffer. It goes on from `since`, unless there is
+ * an `error`, which it takes over.
+ */
+struct session *session_resume(struct daemon *daemon, const struct peer *owner,
+			       struct charge charge, const Control__Session *old, uint64_t started,
+			       uint64_t since, char *error);
 /* Takes in all that was written so far. An attached session may be gone when this returns. */
 void session_stop(struct session *session, Control__Session__State why);
 void session_free(struct session *session);
@@ -83,6 +92,8 @@ uint64_t sessions_free_memory(struct daemon *daemon, const struct peer *owner,
 			      const struct session *except);
 /* Subscribes the sessions that want a producer that is new or has a new name, and tells it so. */
 void sessions_consider(struct producer *producer);
+/* The daemon has stopped reading it, so what it goes on to emit is neither kept nor counted. */
+void sessions_note_abandoned(const struct producer *producer);
 void sessions_forget(struct producer *producer);
 /* Appends the patterns that a producer should record, and returns its SETTING_ flags. */
 uint32_t sessions_wishes(const struct producer *producer, GString *patterns);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/log.h"
+#include "daemon/manager.h"
 #include "daemon/session.h"
 #include "daemon/timer.h"
 
@@ -70,6 +71,7 @@ static int on_tidy(sd_event_source *source, uint64_t usec, void *userdata)
 	}
 
 	check_counter(daemon);
+	manager_save_sessions(daemon, false);
 	(void)malloc_trim(0);
 	if (is_recording)
 		timer_arm(source, TIDY_INTERVAL_US);

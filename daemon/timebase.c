@@ -56,6 +56,7 @@ void timebase_init(struct timebase *timebase, struct moment now)
 {
 	timebase->cut = timebase->steady_since = now;
 	timebase->slope = 0;
+	timebase->jumped = false;
 	timebase->n_segments = 0;
 }
 
@@ -95,10 +96,19 @@ void timebase_cut(struct timebase *timebase, struct moment now)
 	uint64_t elapsed = now.ns - last.ns;
 	uint64_t expected = timebase_scale(now.ticks - last.ticks, timebase->slope);
 	uint64_t error = expected > elapsed ? expected - elapsed : elapsed - expected;
+	/* A time daemon may slew the clock by as much as a tenth. */
+	bool jumped = timebase->slope && (now.ticks < last.ticks || error > JUMP_NS + elapsed / 8);
+
+	/* Twice in a row, it is the slope that is wrong. */
+	if (jumped && timebase->jumped) {
+		timebase->slope = 0;
+		timebase->steady_since = last;
+		jumped = false;
+	}
 
 	timebase->cut = now;
-	/* A time daemon may slew the clock by as much as a tenth. */
-	if (timebase->slope && (now.ticks < last.ticks || error > JUMP_NS + elapsed / 8)) {
+	timebase->jumped = jumped;
+	if (jumped) {
 		bridge_jump(timebase, last, now);
 	} else if (now.ticks < last.ticks) {
 		timebase_init(timebase, now);

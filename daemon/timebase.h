@@ -29,6 +29,7 @@ struct timebase {
 	struct moment cut;
 	struct moment steady_since; /* the counter has not jumped from then on */
 	uint64_t slope;             /* over that time; 0 until it is long enough */
+	bool jumped;                /* at the latest cut */
 	struct segment history[TIMEBASE_HISTORY];
 	size_t n_segments; /* ever made; the latest are kept */
 };

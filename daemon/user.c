@@ -10,6 +10,7 @@
 struct user {
 	unsigned used[RESOURCE_COUNT];
 	unsigned charges;
+	size_t bytes;
 };
 
 static bool is_in_group(int socket, gid_t primary, gid_t wanted)
@@ -94,8 +95,23 @@ bool charge_take(struct daemon *daemon, uid_t uid, enum resource resource, struc
 	}
 	user->used[resource]++;
 	user->charges++;
-	*ret = (struct charge){ daemon, uid, resource };
+	*ret = (struct charge){ daemon, uid, resource, 0 };
 	return true;
+}
+
+bool charge_bytes(struct charge *charge, size_t bytes)
+{
+	bool grew = bytes > charge->bytes;
+	struct user *user;
+
+	if (bytes == charge->bytes)
+		return true;
+
+	user = g_hash_table_lookup(charge->daemon->users, GUINT_TO_POINTER(charge->uid));
+	user->bytes += bytes - charge->bytes;
+	charge->bytes = bytes;
+	return !grew ||
+	       user->bytes <= user_memory_limit(&(struct peer){ .sees_all = charge->uid == 0 });
 }
 
 void charge_release(struct charge *charge)
@@ -107,6 +123,7 @@ void charge_release(struct charge *charge)
 
 	user = g_hash_table_lookup(charge->daemon->users, GUINT_TO_POINTER(charge->uid));
 	user->used[charge->resource]--;
+	user->bytes -= charge->bytes;
 	if (--user->charges == 0)
 		g_hash_table_remove(charge->daemon->users, GUINT_TO_POINTER(charge->uid));
 	charge->daemon = NULL;

@@ -24,6 +24,7 @@ struct charge {
 	struct daemon *daemon;
 	uid_t uid;
 	enum resource resource;
+	size_t bytes;
 };
 
 /* Whether it sees all takes a lookup, which only `with_rights` does. Returns a negative errno. */
@@ -36,6 +37,8 @@ static inline bool peer_sees(const struct peer *peer, uid_t uid)
 
 /* False if the user has reached the limit. */
 bool charge_take(struct daemon *daemon, uid_t uid, enum resource resource, struct charge *ret);
+/* Sets how much memory the thing takes. False if that grew, and past the user's limit. */
+bool charge_bytes(struct charge *charge, size_t bytes);
 void charge_release(struct charge *charge);
 unsigned user_limit(enum resource resource);
 /* For the buffers of all the user's sessions together. */

@@ -8,6 +8,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+enum {
+	EMPTY_BLOCKS_MAX = 512
+};
+
 static uint32_t smaller(uint32_t a, uint32_t b)
 {
 	return a < b ? a : b;
@@ -207,26 +211,31 @@ static uint32_t words_used(const struct reader *reader)
 		       region_words(&reader->region));
 }
 
-size_t reader_find_blocks(const struct reader *reader, struct found_block *ret)
+bool reader_find_blocks(const struct reader *reader, struct found_block *ret, size_t *ret_count)
 {
 	const struct region *region = &reader->region;
-	uint32_t words = words_used(reader);
+	uint32_t words = words_used(reader), empty = 0;
 	size_t n = 0;
 
-	for (uint32_t word = 0; word < words; word++) {
+	for (uint32_t word = 0; word < words && empty < EMPTY_BLOCKS_MAX; word++) {
 		uint64_t taken = atomic_load_explicit(&region->taken[word], memory_order_relaxed);
 
 		for (; taken; taken &= taken - 1) {
 			uint32_t index = word * 64 + (uint32_t)__builtin_ctzll(taken);
 			const struct block *block = &region->blocks[index];
 
+			if (index >= region->shape.blocks)
+				break;
 			/* With state 0 the writer has yet to say whose it is. */
-			if (index < region->shape.blocks && reader_block_state(block) != 0)
+			if (reader_block_state(block) != 0)
 				ret[n++] =
 					(struct found_block){ block->slot, block->sequence, index };
+			else
+				empty++;
 		}
 	}
-	return n;
+	*ret_count = n;
+	return empty < EMPTY_BLOCKS_MAX;
 }
 
 void reader_free_block(struct reader *reader, uint32_t index)

@@ -55,8 +55,11 @@ void reader_free_slot(struct slot *slot);
  */
 bool reader_take_gap(struct slot *slot, uint32_t sequence, bool dead, struct gap *ret);
 
-/* `ret` has room for every block. Returns how many it holds, in no useful order. */
-size_t reader_find_blocks(const struct reader *reader, struct found_block *ret);
+/*
+ * `ret` has room for every block. Returns false if it stopped early, because more blocks are taken
+ * and still empty than threads can explain: reading a hole costs the reader a page.
+ */
+bool reader_find_blocks(const struct reader *reader, struct found_block *ret, size_t *ret_count);
 void reader_free_block(struct reader *reader, uint32_t index);
 /* Call after freeing blocks. */
 void reader_announce_room(struct reader *reader, bool wake);

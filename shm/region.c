@@ -62,6 +62,7 @@ int region_grow(struct region *region, int fd)
 
 	/* Pairs with the acquire before a thread takes a slot: past the file's end lies SIGBUS. */
 	atomic_store_explicit(&region->front->header.grown, 1, memory_order_release);
+	atomic_fetch_add(&region->front->header.freed, 1);
 	return 0;
 }
 

@@ -63,6 +63,12 @@ struct hello {
 	uint32_t magic, version;
 };
 
+/* Sent in its place by tracectl, with a region that it found. Both pids are as it sees them. */
+struct introduction {
+	struct hello hello;
+	int32_t pid, sender;
+};
+
 struct region_shape {
 	uint32_t blocks, slots, site_bytes;
 };
@@ -94,7 +100,7 @@ struct region_header {
 	_Atomic int32_t daemon_pid;  /* in the client's namespace, or 0; by the client */
 
 	/* Written by the daemon, often. */
-	alignas(64) _Atomic uint32_t freed; /* changes after blocks were freed; a futex */
+	alignas(64) _Atomic uint32_t freed; /* changes when blocks or slots come free; a futex */
 	_Atomic uint32_t name_seen;         /* the name.version that it acted on; a futex */
 	_Atomic uint32_t heartbeat;
 
@@ -137,8 +143,8 @@ struct slot {
 	int32_t tid;                  /* in the process's own namespace */
 	_Atomic uint32_t interrupted; /* events lost because they interrupted another */
 	_Atomic uint32_t gap_state;
-	_Atomic uint32_t gap_sequence; /* of the block that comes after the gap */
-	uint32_t unused;
+	_Atomic uint32_t gap_sequence;  /* of the block that comes after the gap */
+	_Atomic uint32_t read_sequence; /* of the next block to free; for a daemon's successor */
 	struct shared_name name;
 	struct gap gap;
 };

@@ -46,6 +46,7 @@ bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid)
 
 		slot->tid = tid;
 		slot->gap.number = 0;
+		atomic_store_explicit(&slot->read_sequence, 0, memory_order_relaxed);
 		shared_name_set(&slot->name, "", false);
 		atomic_store_explicit(&slot->gap_state, GAP_EMPTY, memory_order_relaxed);
 		atomic_store_explicit(&slot->state, SLOT_LIVE, memory_order_release);

@@ -46,20 +46,20 @@ static void lose_interrupting(struct thread_state *thread, unsigned kind)
 	}
 
 	atomic_fetch_add(&thread->writer.slot->interrupted, 1);
-	if (kind == RECORD_BEGIN || kind == RECORD_ASYNC_BEGIN)
-		thread->unpaired++;
-	else if (kind == RECORD_END || kind == RECORD_ASYNC_END)
-		thread->unpaired--;
+	if (kind == RECORD_BEGIN)
+		thread->lost_begins++;
+	else if (kind == RECORD_END && thread->lost_begins > 0)
+		thread->lost_begins--;
+	else if (kind == RECORD_END || kind == RECORD_ASYNC_BEGIN || kind == RECORD_ASYNC_END)
+		thread->lost_its_place = true;
 	thread->generation = GENERATION_NONE;
 }
 
-static void write_or_lose(struct thread_state *thread, struct tracedd_site *site,
-			  const struct tracedd_extra *extras, size_t count, unsigned call)
+static void write_or_lose(struct thread_state *thread, const struct tracedd_site *site,
+			  uint32_t tag, const struct tracedd_extra *extras, size_t count,
+			  bool copy_keys)
 {
 	struct writer *writer = &thread->writer;
-	bool copy_keys = call & CALL_COPIES_KEYS;
-	uint32_t tag =
-		tag_for(site_register(thread->process, site, extras, copy_keys ? 0 : count), call);
 	uint32_t id = tag >> TAG_SITE_SHIFT, kind = tag & TAG_KIND;
 	uint8_t *end = thread->staging;
 
@@ -81,41 +81,65 @@ static void write_or_lose(struct thread_state *thread, struct tracedd_site *site
 				    });
 }
 
+static void emit_on(struct thread_state *thread, struct tracedd_site *site,
+		    const struct tracedd_extra *extras, size_t count, unsigned call)
+{
+	struct process_state *process = thread->process;
+	uint32_t tag;
+
+	if (thread->phase == THREAD_IN_EVENT) {
+		lose_interrupting(thread, tag_for(site->kind_, call));
+		return;
+	}
+	if (!thread->writer.slot && !thread_open(thread)) {
+		/* After a fork that ran no handlers, it was the parent's switch that was on. */
+		if (tracedd_site_enabled(site)) {
+			lose_without_slot();
+			thread->lost_its_place = true;
+		}
+		return;
+	}
+
+	/*
+	 * Outside the event, since it blocks signals and they would all arrive inside. A scope's
+	 * end does not know the site's keys, so it must not be the one to register it.
+	 */
+	tag = call & CALL_ENDS_SCOPE
+		      ? site_tag(process, site)
+		      : site_register(process, site, extras, call & CALL_COPIES_KEYS ? 0 : count);
+
+	enter(thread);
+	/* First, so that what a handler asks for from here on is not overwritten. */
+	thread->generation = process->generation;
+	atomic_signal_fence(memory_order_seq_cst);
+	if (thread->lost_its_place || thread->lost_begins > 0) {
+		thread->lost_its_place = false;
+		thread->lost_begins = 0;
+		writer_lose(&thread->writer, NULL);
+	}
+	write_or_lose(thread, site, tag_for(tag, call), extras, count, call & CALL_COPIES_KEYS);
+	leave(thread);
+}
+
 __attribute__((noinline)) static void emit_slowly(struct tracedd_site *site,
 						  const struct tracedd_extra *extras, size_t count,
 						  unsigned call)
 {
-	struct thread_state *thread = thread_state();
+	struct thread_state *thread;
 
+	/* Its begin was the parent's. */
+	if ((call & CALL_ENDS_SCOPE) && !site_is_in_region(process_state(), site))
+		return;
+
+	thread = thread_borrow();
 	if (!thread) {
 		lose_without_slot();
-		return;
+	} else {
+		emit_on(thread, site, extras, count, call);
+		if (thread->format_used)
+			extras_release(thread, extras, count);
 	}
-
-	if (thread->phase == THREAD_IN_EVENT) {
-		lose_interrupting(thread, tag_for(site->kind_, call));
-	} else if (thread->writer.slot || thread_open(thread)) {
-		/* Registering blocks signals, which would all arrive inside the event otherwise. */
-		(void)site_register(thread->process, site, extras,
-				    call & CALL_COPIES_KEYS ? 0 : count);
-
-		enter(thread);
-		/* First, so that what a handler asks for from here on is not overwritten. */
-		thread->generation = thread->process->generation;
-		atomic_signal_fence(memory_order_seq_cst);
-		if (thread->unpaired) {
-			thread->unpaired = 0;
-			writer_lose(&thread->writer, NULL);
-		}
-		write_or_lose(thread, site, extras, count, call);
-		leave(thread);
-	} else if (tracedd_site_enabled(site)) {
-		/* After a fork that ran no handlers, it was the parent's switch that was on. */
-		lose_without_slot();
-	}
-
-	if (thread->format_used)
-		extras_release(thread, extras, count);
+	thread_return();
 }
 
 /* Returns the end of the record, or NULL if this is not the simple case. */

@@ -101,7 +101,8 @@ void extras_release(struct thread_state *thread, const struct tracedd_extra *ext
  */
 static uint32_t format_start(struct thread_state *thread, const void *frame, const char *key)
 {
-	if (thread->format_used > FORMAT_SPACE - FORMAT_TEXT_MAX &&
+	if (thread->format_used > FORMAT_SPACE - FORMAT_TEXT_MAX && this_thread.borrowed == 1 &&
+	    thread->phase == THREAD_IDLE &&
 	    ((uintptr_t)frame > (uintptr_t)thread->format_frame ||
 	     (frame == thread->format_frame && key == thread->format_key)))
 		thread->format_used = 0;
@@ -113,37 +114,44 @@ static uint32_t format_start(struct thread_state *thread, const void *frame, con
 	return thread->format_used;
 }
 
-struct tracedd_extra tracedd_format(const char *key, const char *format, ...)
+__attribute__((format(printf, 4, 0))) static void format_text(struct thread_state *thread,
+							      uint32_t start,
+							      struct tracedd_extra *extra,
+							      const char *format, va_list arguments)
 {
-	struct tracedd_extra extra = { key, EXTRA_STRING | EXTRA_WAS_CUT, 0, { .text = "" } };
-	struct thread_state *thread = thread_state();
+	uint32_t room =
+		FORMAT_SPACE - start < FORMAT_TEXT_MAX ? FORMAT_SPACE - start : FORMAT_TEXT_MAX;
+	char *text = thread->format_space + start;
 	int saved_errno = errno, size;
-	uint32_t start, room;
-	va_list arguments;
-	char *text;
 
-	if (!thread)
-		return extra;
-
-	start = format_start(thread, __builtin_frame_address(0), key);
-	room = FORMAT_SPACE - start < FORMAT_TEXT_MAX ? FORMAT_SPACE - start : FORMAT_TEXT_MAX;
 	if (room < 2)
-		return extra;
+		return;
 
 	/* All of it for now, so that a signal handler formats above it. */
 	thread->format_used = start + room;
-	text = thread->format_space + start;
-	va_start(arguments, format);
 	size = vsnprintf(text, room, format, arguments);
-	va_end(arguments);
 	errno = saved_errno;
 
 	if (size >= 0) {
-		extra.size = (uint32_t)text_prefix(text, (size_t)size, room - 2);
-		if (extra.size == (uint32_t)size)
-			extra.type = EXTRA_STRING;
+		extra->size = (uint32_t)text_prefix(text, (size_t)size, room - 2);
+		if (extra->size == (uint32_t)size)
+			extra->type = EXTRA_STRING;
 	}
-	extra.value.text = text;
-	thread->format_used = start + extra.size + 1;
+	extra->value.text = text;
+	thread->format_used = start + extra->size + 1;
+}
+
+struct tracedd_extra tracedd_format(const char *key, const char *format, ...)
+{
+	struct tracedd_extra extra = { key, EXTRA_STRING | EXTRA_WAS_CUT, 0, { .text = "" } };
+	struct thread_state *thread = thread_borrow();
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (thread)
+		format_text(thread, format_start(thread, __builtin_frame_address(0), key), &extra,
+			    format, arguments);
+	va_end(arguments);
+	thread_return();
 	return extra;
 }

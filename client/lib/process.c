@@ -159,15 +159,41 @@ uint64_t tracedd_new_id(void)
 	return atomic_fetch_add(&process->next_id, 1);
 }
 
+static void advise_states(int advice)
+{
+	int saved_errno = errno;
+
+	if (this_thread.state->phase != THREAD_UNSEEN) {
+		(void)madvise(this_thread.state, sizeof(*this_thread.state), advice);
+		(void)madvise(this_thread.state->process, sizeof(struct process_state), advice);
+	}
+	errno = saved_errno;
+}
+
+/* If a signal handler forks, the call that it interrupted goes on in the child with what it had. */
+static void before_fork(void)
+{
+	this_thread.forked_in_use = thread_is_in_use();
+	if (this_thread.forked_in_use)
+		advise_states(MADV_KEEPONFORK);
+}
+
+static void after_fork_in_parent(void)
+{
+	if (this_thread.forked_in_use)
+		advise_states(MADV_WIPEONFORK);
+}
+
 static void after_fork_in_child(void)
 {
 	struct process_state *process = atomic_load(&the_state);
 	int saved_errno = errno;
 
-	/* The kernel has done this, unless it does not know MADV_WIPEONFORK. */
+	/* It is not zeroed if it was kept for somebody, or the kernel has no MADV_WIPEONFORK. */
 	if (process && process->pid != 0)
-		memset(process, 0, sizeof(*process));
-	attach_forget_parent(thread_forget());
+		atomic_store(&the_state, NULL);
+	attach_forget_parent(this_thread.forked_in_use);
+	thread_forget();
 	errno = saved_errno;
 }
 
@@ -176,7 +202,7 @@ __attribute__((constructor(101))) static void start(void)
 	int saved_errno = errno;
 
 	thread_watch_exits();
-	(void)pthread_atfork(thread_before_fork, NULL, after_fork_in_child);
+	(void)pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
 	tracedd_attach();
 	errno = saved_errno;
 }

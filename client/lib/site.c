@@ -94,12 +94,26 @@ const volatile char *tracedd_site_switch(struct tracedd_site *site)
 	return site ? switch_of(site) : &always_off;
 }
 
+static uintptr_t switch_index(const struct process_state *process, const struct tracedd_site *site)
+{
+	return (uintptr_t)switch_of(site) - (uintptr_t)process->pool.region.front->switches;
+}
+
+bool site_is_in_region(const struct process_state *process, const struct tracedd_site *site)
+{
+	return process && process->attached && switch_index(process, site) < CATEGORIES_MAX;
+}
+
 uint16_t site_category(const struct process_state *process, const struct tracedd_site *site)
 {
-	uintptr_t index =
-		(uintptr_t)switch_of(site) - (uintptr_t)process->pool.region.front->switches;
+	return site_is_in_region(process, site) ? (uint16_t)switch_index(process, site) : 0;
+}
 
-	return index < CATEGORIES_MAX ? (uint16_t)index : 0;
+uint32_t site_tag(const struct process_state *process, const struct tracedd_site *site)
+{
+	uint64_t id = site_id(site);
+
+	return site_generation(id) == process->generation ? (uint32_t)id : site->kind_;
 }
 
 /* Under the lock. Returns the new id, or 0. */
@@ -164,6 +178,5 @@ uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 					 __ATOMIC_RELEASE);
 	}
 	process_unlock(&guard);
-	return site_generation(site_id(site)) == process->generation ? (uint32_t)site_id(site)
-								     : site->kind_;
+	return site_tag(process, site);
 }

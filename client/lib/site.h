@@ -25,5 +25,10 @@ static inline uint32_t site_generation(uint64_t id)
  */
 uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		       const struct tracedd_extra *extras, size_t count);
+/* The same, for a site that must not be registered now. */
+uint32_t site_tag(const struct process_state *process, const struct tracedd_site *site);
+/* Whether its switch is in this process's region, as opposed to a parent's. `process` may be NULL.
+ */
+bool site_is_in_region(const struct process_state *process, const struct tracedd_site *site);
 /* The index of the site's category, or 0. */
 uint16_t site_category(const struct process_state *process, const struct tracedd_site *site);

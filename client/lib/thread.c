@@ -21,7 +21,6 @@ static const enum thread_phase unseen __attribute__((aligned(64)));
 #define UNSEEN ((struct thread_state *)&unseen)
 
 __thread struct thread_words this_thread = { .state = UNSEEN };
-static __thread bool forked_in_event __attribute__((tls_model("initial-exec")));
 
 static pthread_key_t exit_key;
 static atomic_bool has_exit_key;
@@ -43,8 +42,7 @@ static void publish_name(struct thread_state *thread)
 
 static bool is_gone(const struct thread_state *thread, pid_t pid, pid_t caller)
 {
-	return thread->tid == caller ||
-	       (thread->tid != 0 && tgkill(pid, thread->tid, 0) < 0 && errno == ESRCH);
+	return thread->tid == caller || (tgkill(pid, thread->tid, 0) < 0 && errno == ESRCH);
 }
 
 /* Moves a few steps round the ring, and returns the state of a thread that is gone, if any. */
@@ -75,11 +73,19 @@ static struct thread_state *reclaim(struct process_state *process, pid_t caller)
 	return found;
 }
 
+/* In a vfork child, which runs on its parent's thread, only libc knows that thread's id. */
+static pid_t borrowed_tid(void)
+{
+	clockid_t clock;
+
+	return pthread_getcpuclockid(pthread_self(), &clock) == 0 ? ~(clock >> 3) : gettid();
+}
+
 static struct thread_state *make_state(struct process_state *process)
 {
-	/* A vfork child runs on its parent's thread, whose id it cannot learn. */
-	pid_t tid = getpid() == process->pid ? gettid() : 0;
-	struct thread_state *thread = tid ? reclaim(process, tid) : NULL;
+	bool is_own = getpid() == process->pid;
+	pid_t tid = is_own ? gettid() : borrowed_tid();
+	struct thread_state *thread = is_own ? reclaim(process, tid) : NULL;
 
 	if (!thread)
 		thread = process_map_private(sizeof(*thread));
@@ -102,11 +108,14 @@ static struct thread_state *make_state(struct process_state *process)
 	return this_thread.state = thread;
 }
 
-struct thread_state *thread_state(void)
+struct thread_state *thread_borrow(void)
 {
-	struct thread_state *thread = this_thread.state;
+	struct thread_state *thread;
 	struct process_guard guard;
 
+	this_thread.borrowed++;
+	atomic_signal_fence(memory_order_seq_cst);
+	thread = this_thread.state;
 	if (thread->phase != THREAD_UNSEEN)
 		return thread;
 	if (!process_lock(&guard))
@@ -120,17 +129,27 @@ struct thread_state *thread_state(void)
 	return thread;
 }
 
+static uint32_t times_freed(const struct process_state *process)
+{
+	return atomic_load_explicit(&process->pool.region.front->header.freed,
+				    memory_order_acquire);
+}
+
 bool thread_open(struct thread_state *thread)
 {
+	struct process_state *process = thread->process;
 	struct process_guard guard;
 
-	if (!process_lock(&guard))
+	/* With no daemon to free slots, each event would otherwise take the lock and search. */
+	if ((thread->found_no_slot && times_freed(process) == thread->freed_when_no_slot) ||
+	    !process_lock(&guard))
 		return false;
 
-	if (!thread->writer.slot && process_attach(guard.process) &&
-	    writer_open(&thread->writer, &guard.process->pool,
-			thread->tid ? thread->tid : gettid()))
+	if (!thread->writer.slot && process_attach(process)) {
+		thread->freed_when_no_slot = times_freed(process);
+		thread->found_no_slot = !writer_open(&thread->writer, &process->pool, thread->tid);
 		publish_name(thread);
+	}
 	process_unlock(&guard);
 	return thread->writer.slot != NULL;
 }
@@ -174,25 +193,25 @@ void thread_stop_watching(void)
 		publish_name(this_thread.state);
 }
 
-void thread_before_fork(void)
+bool thread_is_in_use(void)
 {
-	forked_in_event = this_thread.state->phase == THREAD_IN_EVENT;
+	return this_thread.borrowed > 0 || this_thread.state->phase == THREAD_IN_EVENT;
 }
 
-bool thread_forget(void)
+void thread_forget(void)
 {
 	this_thread.state = UNSEEN;
-	return forked_in_event;
 }
 
 void tracedd_set_thread_name(const char *name)
 {
-	struct thread_state *thread = thread_state();
+	struct thread_state *thread = thread_borrow();
 
 	if (thread) {
 		text_copy(thread->chosen_name, name, NAME_SIZE - 1);
 		publish_name(thread);
 	}
+	thread_return();
 }
 
 /* Makes the next event carry the label. */
@@ -220,7 +239,7 @@ struct tracedd_context tracedd_set_context(uint64_t id, uint64_t group)
 
 void tracedd_set_track(uint64_t id, const char *name)
 {
-	struct thread_state *thread = thread_state();
+	struct thread_state *thread = thread_borrow();
 
 	/* The fiber's last event on another thread must not get a later stamp than its next here.
 	 */
@@ -230,4 +249,5 @@ void tracedd_set_track(uint64_t id, const char *name)
 		text_copy(thread->writer.label.fiber_name, id ? name : NULL, NAME_SIZE - 1);
 		relabel(thread);
 	}
+	thread_return();
 }

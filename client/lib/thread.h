@@ -26,7 +26,12 @@ struct thread_state {
 	struct writer writer;
 	volatile uint32_t format_used;
 
-	volatile int unpaired; /* begins less ends that were lost by interrupting an event */
+	/* Of events that were lost where they could not be added to a gap. */
+	volatile unsigned lost_begins;
+	volatile bool lost_its_place; /* which spans are open is unknown */
+
+	bool found_no_slot;
+	uint32_t freed_when_no_slot;
 	const void *format_frame, *format_key;
 	struct process_state *process;
 	struct thread_state *next;
@@ -41,12 +46,21 @@ struct thread_state {
 struct thread_words {
 	struct thread_state *state; /* never NULL */
 	uint64_t context, group, fiber;
+	volatile unsigned borrowed;
+	bool forked_in_use;
 };
 extern __thread struct thread_words this_thread
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-/* This thread's state, made on first use; NULL without memory. */
-struct thread_state *thread_state(void);
+/* This thread's state, made on first use; NULL without memory. thread_return() must follow. */
+struct thread_state *thread_borrow(void);
+
+static inline void thread_return(void)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	this_thread.borrowed--;
+}
+
 /* Gives the thread a slot, unless the process has no region or it is full. Keeps errno. */
 bool thread_open(struct thread_state *thread);
 
@@ -55,6 +69,6 @@ void thread_publish_name(struct shared_name *name, const char *chosen);
 
 void thread_watch_exits(void);
 void thread_stop_watching(void);
-/* In a forked child. Returns whether the fork may have interrupted an event. */
-bool thread_forget(void);
-void thread_before_fork(void);
+/* Whether a signal handler has interrupted the library on this thread. */
+bool thread_is_in_use(void);
+void thread_forget(void);

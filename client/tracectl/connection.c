@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/tracectl/finder.h"
 #include "client/tracectl/message.h"
 #include "client/tracectl/signals.h"
 #include "proto/control/wire.h"
@@ -40,6 +42,17 @@ Control__Request request_new(Control__Request__Command command, char *session)
 	request.command = command;
 	request.session = session;
 	return request;
+}
+
+int request_check_process(const Control__Request *request)
+{
+	pid_t pid = request->options->pid;
+
+	if (pid > 0 && kill(pid, 0) < 0 && errno == ESRCH)
+		return fail(-ESRCH,
+			    "there is no process %d; 'tracectl status' lists the traced ones",
+			    (int)pid);
+	return 0;
 }
 
 static int explain(const struct connection *connection, int error)
@@ -136,6 +149,11 @@ int connection_open(struct connection *connection, const char *folder,
 		    const Control__Request *request, int fd)
 {
 	int r;
+
+	/* A private daemon is new, so nothing can have been meant for it. */
+	if (request->command == CONTROL__REQUEST__COMMAND__START &&
+	    g_str_equal(folder, socket_folder()))
+		finder_run(folder);
 
 	*connection = (struct connection){ .folder = folder };
 	r = send_request(connection, request, fd);

@@ -25,6 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Control__Reply, reply_free)
 
 Control__Request request_new(Control__Request__Command command, char *session);
 
+/* Refuses a session that would wait in vain for a process that does not exist. */
+int request_check_process(const Control__Request *request);
+
 /* Connects to the daemon in `folder`, and sends `request` with `fd` unless that is negative. */
 int connection_open(struct connection *connection, const char *folder,
 		    const Control__Request *request, int fd);

@@ -7,11 +7,14 @@
 
 #include "client/tracectl/commands.h"
 #include "client/tracectl/connection.h"
+#include "client/tracectl/finder.h"
 #include "client/tracectl/message.h"
 #include "client/tracectl/options.h"
 #include "client/tracectl/table.h"
 #include "proto/json/write.h"
 #include "proto/text/terminal.h"
+#include "shm/clock.h"
+#include "shm/socket.h"
 
 static const char *state_name(Control__Session__State state)
 {
@@ -85,6 +88,15 @@ static void session_as_json(GString *out, const Control__Session *session)
 		member_string(out, "process", options->process_glob);
 	if (session->error)
 		member_string(out, "error", session->error);
+	if (session->restart) {
+		g_string_append(out, "\"restart\":{");
+		member_number(out, "count", session->restart->count);
+		member_number(out, "at_ns", session->restart->at_ns);
+		member_bool(out, "killed", session->restart->was_killed);
+		member_number(out, "discarded", session->restart->discarded);
+		member_number(out, "unrecorded_ns", session->restart->unrecorded_ns);
+		close_member(out, '}');
+	}
 	close_member(out, '}');
 }
 
@@ -158,6 +170,21 @@ static void add_settings(struct table *table, const Control__Session *session)
 	table_add(table, "%s", text->str);
 }
 
+static void append_restart(GString *out, const Control__Session *session)
+{
+	const Control__Restart *restart = session->restart;
+
+	g_string_append_printf(
+		out, "Session %s: the daemon's restart %s ago%s discarded %s%" PRIu64 " events",
+		session->name, phrase_duration(clock_now() - restart->at_ns).text,
+		restart->was_killed ? ", after it was killed," : "",
+		restart->was_killed ? "about " : "", restart->discarded);
+	if (restart->unrecorded_ns > 0)
+		g_string_append_printf(out, ", and running programs went unrecorded for %s",
+				       phrase_duration(restart->unrecorded_ns).text);
+	g_string_append(out, ".\n");
+}
+
 static void sessions_as_table(GString *out, const Control__Reply *reply)
 {
 	struct table *table = table_new(
@@ -187,6 +214,8 @@ static void sessions_as_table(GString *out, const Control__Reply *reply)
 	for (size_t i = 0; i < reply->n_sessions; i++) {
 		const Control__Session *session = reply->sessions[i];
 
+		if (session->restart && session->options->mode != CONTROL__OPTIONS__MODE__STREAM)
+			append_restart(out, session);
 		if (!session->error)
 			continue;
 		g_string_append_printf(out, "Session %s failed: ", session->name);
@@ -236,9 +265,8 @@ static void status_as_tables(GString *out, const Control__Reply *reply)
 	if (reply->n_processes > 0)
 		processes_as_table(out, reply);
 	else
-		g_string_append(out,
-				"No traced process; programs that are linked with libtracedd and "
-				"start after the daemon show up here.\n");
+		g_string_append(out, "No traced process; programs that are linked with libtracedd "
+				     "show up here.\n");
 	if (reply->processes_hidden > 0)
 		g_string_append_printf(
 			out, "Hidden: %s of other users; root and the group tracedd see all.\n",
@@ -260,6 +288,7 @@ int command_status(const struct arguments *arguments)
 	g_autoptr(Control__Reply) reply = NULL;
 	Control__Reply shown;
 
+	finder_run(socket_folder());
 	if (connection_ask(&request, -1, PATIENCE_SHORT, &reply) < 0 || reply_check(reply) < 0)
 		return EXIT_FAILURE;
 

@@ -1,6 +1,7 @@
 #include "client/tracectl/summary.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "client/tracectl/connection.h"
 #include "client/tracectl/message.h"
@@ -19,6 +20,8 @@ void summary_started(const Control__Reply *reply, const char *destination, const
 				       phrase_duration(session->options->duration_ns).text);
 	g_string_append_printf(line, "; it sees %s",
 			       phrase_processes(reply->processes_visible).text);
+	if (session->options->has_pid || session->options->process_glob)
+		g_string_append_printf(line, " (%u matching)", session->processes_seen);
 	if (reply->processes_hidden > 0)
 		g_string_append_printf(line,
 				       " and may not see %u of other users (root and the group "
@@ -71,7 +74,7 @@ static void explain_no_events(const struct arguments *arguments, const Control__
 	else if (session->processes_seen == 0)
 		say("no events: no traced process was seen; programs must be linked with "
 		    "libtracedd, "
-		    "start after the daemon, use the same TRACEDD_DIR and be yours to see");
+		    "use the same TRACEDD_DIR and be yours to see");
 	else if (off->len > 0)
 		say("no events: '%s' selects none of the categories that were reached (%s); choose "
 		    "them with -c",
@@ -130,6 +133,13 @@ const char *summary_failure(const Control__Reply *reply)
 	return reply->error;
 }
 
+static void say_failure(const char *failure)
+{
+	bool no_room = strstr(failure, strerror(ENOSPC)) || strstr(failure, strerror(EDQUOT));
+
+	say("%s%s", failure, no_room ? "; free some space, or write elsewhere with -o" : "");
+}
+
 int summary_conclude(const struct arguments *arguments, const Control__Reply *reply,
 		     struct output *output)
 {
@@ -139,7 +149,7 @@ int summary_conclude(const struct arguments *arguments, const Control__Reply *re
 	int r;
 
 	if (failure || !written) {
-		say("%s", failure ? failure : "the daemon wrote no trace; see 'tracectl status'");
+		say_failure(failure ? failure : "the daemon wrote no trace; see 'tracectl status'");
 		if (output && written && written->bytes > 0)
 			output_keep_partial(output);
 		return -EREMOTEIO;
@@ -151,6 +161,10 @@ int summary_conclude(const struct arguments *arguments, const Control__Reply *re
 
 	if (session)
 		summary_stopped_by_itself(session);
+	if (session && session->processes_abandoned > 0)
+		say("the daemon stopped reading %s part-way, so more may be missing than is "
+		    "counted; its log says why",
+		    phrase_processes(session->processes_abandoned).text);
 	if (session && written->events == 0)
 		explain_no_events(arguments, session, arguments->given & FILTER_OPTIONS);
 	say_written(output ? output->name : written->name, written);

@@ -91,9 +91,8 @@ static void put_gap_at(struct packer *packer, uint64_t time, const struct gap *g
 }
 
 /*
- * Other threads go on during a gap. What it began on shared tracks must be known before they end
- * it, and what it ended may have been begun by them meanwhile. So the latter comes again at its
- * end.
+ * Other threads go on during a gap. An async operation that it began must be known before they end
+ * it, and one that it ended may have been begun by them meanwhile. So the latter come at its end.
  */
 void packer_put_gap(struct packer *packer, const struct gap *gap)
 {
@@ -106,7 +105,7 @@ void packer_put_gap(struct packer *packer, const struct gap *gap)
 	start.n_spans = 0;
 	for (const struct gap_span *span = gap->spans; span < gap->spans + gap->n_spans; span++) {
 		shared |= span->track != GAP_THREAD;
-		if (span->track != GAP_THREAD && span->opened == 0)
+		if (span->track == GAP_ASYNC && span->opened == 0)
 			end.spans[end.n_spans++] = *span;
 		else
 			start.spans[start.n_spans++] = *span;

@@ -132,6 +132,17 @@ static struct stack *stack_of_gap_span(const struct place *place, const struct g
 			  span->id, "");
 }
 
+/*
+ * A gap's summary is exact for a fiber that stayed on the thread. If another thread ran it
+ * meanwhile, the order of what was lost and what was kept is unknown, so no span may stay open.
+ */
+static void doubt_if_in_gap(const struct place *place, struct stack *stack, uint64_t time)
+{
+	if (stack->track.kind == TRACK_FIBER &&
+	    time < MAX(stack->gap_until, place->thread->process->gap_until))
+		stack_truncate_all(stack, place->outlet, stack->last);
+}
+
 static void take_gap(const struct place *place, const struct record *record)
 {
 	struct process_tracks *process = place->thread->process;
@@ -149,6 +160,7 @@ static void take_gap(const struct place *place, const struct record *record)
 		stack_truncate_all(&place->thread->own, place->outlet, gap.first);
 	if (gap.flags & GAP_ANY_SHARED) {
 		process->unsure = true;
+		process->gap_until = MAX(process->gap_until, gap.last);
 		tracks_each_shared(tracks, process, visit_truncate,
 				   &(struct gap_visit){ place->outlet, NULL, gap.first });
 	}
@@ -158,10 +170,20 @@ static void take_gap(const struct place *place, const struct record *record)
 			process_category(process->process, span->category);
 		struct stack *stack = stack_of_gap_span(place, span);
 
+		doubt_if_in_gap(place, stack, gap.first);
 		stack_lose_ends(stack, place->outlet, category, span->closed, gap.first);
 		if (span->opened)
 			stack_add_ghosts(stack, place->outlet, category, SPAN_LOST, span->opened);
+		doubt_if_in_gap(place, stack, gap.first);
 		tracks_put(tracks, process, stack);
+	}
+	/* Only now, since a fiber may be listed once for each category. */
+	for (const struct gap_span *span = gap.spans; span < gap.spans + gap.n_spans; span++) {
+		struct stack *fiber =
+			span->track == GAP_FIBER ? stack_of_gap_span(place, span) : NULL;
+
+		if (fiber)
+			fiber->gap_until = MAX(fiber->gap_until, gap.last);
 	}
 	report_lost(place, gap.first, gap.last, gap_total(&gap));
 }
@@ -300,6 +322,7 @@ static void take_event(const struct place *place, const struct record *record)
 	}
 
 	stack = stack_of_event(place, record, event.site);
+	doubt_if_in_gap(place, stack, record->time);
 	switch (kind) {
 	case RECORD_BEGIN:
 	case RECORD_ASYNC_BEGIN:
@@ -331,6 +354,7 @@ static void take_event(const struct place *place, const struct record *record)
 			take_moment(place, stack, &event);
 	}
 
+	doubt_if_in_gap(place, stack, record->time);
 	if (kind >= RECORD_ASYNC_BEGIN)
 		tracks_put(&place->nesting->tracks, place->thread->process, stack);
 }
@@ -512,7 +536,7 @@ static void inherit_shared(struct stack *from, void *context)
 	const struct shared_stack *shared = (struct shared_stack *)from;
 	struct stack *to;
 
-	if (from->depth == 0)
+	if (from->depth == 0 && from->gap_until == 0)
 		return;
 	to = tracks_get(heir->tracks, heir->process, from->thread, shared->category, from->track.id,
 			shared->category ? from->track.name : shared->fiber_name);
@@ -534,6 +558,7 @@ static void inherit_process(struct nesting *nesting, struct nesting *closed,
 		return;
 
 	heir.process->unsure = from->unsure;
+	heir.process->gap_until = from->gap_until;
 	tracks_each_shared(&closed->tracks, from, inherit_shared, &heir);
 	LIST_FOREACH(thread, &from->threads) {
 		place.thread = tracks_of_thread(tracks, thread->own.thread);

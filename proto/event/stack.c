@@ -364,8 +364,13 @@ void stack_lose_ends(struct stack *stack, struct outlet *outlet, const struct ca
 	struct span *span;
 
 	stack->last = MAX(time, stack->last);
-	while (count-- > 0 && (span = innermost(stack, category)))
+	while (count > 0 && (span = innermost(stack, category))) {
+		uint32_t at_once = is_ghost(span) ? MIN(count, span->count) : 1;
+
+		span->count -= at_once - 1;
+		count -= at_once;
 		close_span(stack, outlet, span, NULL);
+	}
 }
 
 void stack_truncate_all(struct stack *stack, struct outlet *outlet, uint64_t time)
@@ -410,6 +415,7 @@ void stack_copy(struct stack *to, const struct stack *from, const struct outlet 
 {
 	to->last = from->last;
 	to->unsure = from->unsure;
+	to->gap_until = from->gap_until;
 
 	for (const struct span *span = from->spans; span < from->spans + from->depth; span++) {
 		const struct category *category =

@@ -43,9 +43,10 @@ struct stack {
 	uint32_t real, shown; /* spans that are not ghosts; those of them that are not held */
 	uint32_t switched_off, lost;
 	uint64_t last;
-	uint64_t too_deep; /* not reported yet */
-	bool used;         /* the sink has had one of the program's events */
-	bool unsure;       /* a gap left it unknown how many spans are open */
+	uint64_t gap_until; /* of a fiber: the end of a gap in which some thread ran it */
+	uint64_t too_deep;  /* not reported yet */
+	bool used;          /* the sink has had one of the program's events */
+	bool unsure;        /* a gap left it unknown how many spans are open */
 };
 
 enum end_result {

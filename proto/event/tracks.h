@@ -9,6 +9,7 @@ struct process_tracks {
 	bool wanted, used;
 	bool unsure;        /* as in struct stack, for all its shared tracks */
 	GHashTable *shared; /* of struct shared_stack */
+	uint64_t gap_until; /* as in struct stack, for all its fibers */
 	unsigned sweep_at;
 	GQueue threads;
 
