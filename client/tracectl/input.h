@@ -1,0 +1,15 @@
+/* Reads the files that a command names, with its filters, and says what went wrong. */
+#pragma once
+
+#include "client/tracectl/arguments.h"
+#include "proto/read/read.h"
+
+/* The command line's FILTERS. Borrows from `arguments`. */
+struct read_options input_options(const struct arguments *arguments);
+
+/*
+ * `paths` ends with NULL, and "-" is standard input. Shows progress on a terminal, and prints
+ * warnings and any error. `*ret` needs clearing whatever the result.
+ */
+int input_read(char *const *paths, const struct read_options *options, struct sink *sink,
+	       struct read_result *ret);
