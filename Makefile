@@ -1,18 +1,22 @@
 # make             the daemon, tracectl and the libraries, under build/
 # make lib         the libraries alone; they need only a C compiler, which may be a cross-compiler
 # make install     into PREFIX (/usr/local), below DESTDIR if given; `make uninstall` undoes it
+# make deb         Debian packages, under build/deb/
 # make demo        record an example
 # make test        run the tests
 # make bench       measure; ROWS='span off' picks rows
+# make fuzz        fuzz what reads untrusted input, each for FUZZ_SECONDS (60)
 # make clean
 #
-# demo, test and bench first install the Debian packages that they miss. V=1 shows the commands.
+# deb, demo, test and bench first install the Debian packages that they miss. V=1 shows the commands.
 
 VERSION := 0.1.0
 SONAME := libtracedd.so.0
 
 BUILD ?= build
 PREFIX ?= /usr/local
+# Below PREFIX.
+LIB_FOLDER ?= lib
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
@@ -133,7 +137,7 @@ comma := ,
 define PC_FILE
 prefix=$(subst $(space),\ ,$(prefix))
 includedir=$${prefix}/include
-libdir=$${prefix}/lib
+libdir=$${prefix}/$(LIB_FOLDER)
 
 Name: tracedd
 Description: Events for a timeline, at the cost of reading the clock
@@ -143,22 +147,24 @@ Libs: -L$${libdir} $(if $(filter-out /usr,$(prefix)),-Wl$(comma)-rpath$(comma)$$
 Libs.private: -pthread
 endef
 
-INSTALLED := bin/tracedd bin/tracectl $(HEADERS:client/%=%) lib/pkgconfig/tracedd.pc \
-	$(addprefix lib/,libtracedd.a libtracedd.so $(SONAME) libtracedd.so.$(VERSION))
+INSTALLED := bin/tracedd bin/tracectl $(HEADERS:client/%=%) \
+	$(addprefix $(LIB_FOLDER)/,pkgconfig/tracedd.pc libtracedd.a libtracedd.so $(SONAME) libtracedd.so.$(VERSION))
 
 install: export PC_TEXT = $(PC_FILE)
 install: all
-	umask 022 && mkdir -p $(root)/bin $(root)/include $(root)/lib/pkgconfig
+	umask 022 && mkdir -p $(root)/bin $(root)/include $(root)/$(LIB_FOLDER)/pkgconfig
 	install -m 755 $(PROGRAMS) $(root)/bin
 	install -m 644 $(HEADERS) $(root)/include
-	install -m 644 $(BUILD)/lib/libtracedd.a $(BUILD)/lib/libtracedd.so.$(VERSION) $(root)/lib
-	ln -sf libtracedd.so.$(VERSION) $(root)/lib/$(SONAME)
-	ln -sf $(SONAME) $(root)/lib/libtracedd.so
-	printf '%s\n' "$$PC_TEXT" | install -m 644 /dev/stdin $(root)/lib/pkgconfig/tracedd.pc
+	install -m 644 $(BUILD)/lib/libtracedd.a $(BUILD)/lib/libtracedd.so.$(VERSION) $(root)/$(LIB_FOLDER)
+	ln -sf libtracedd.so.$(VERSION) $(root)/$(LIB_FOLDER)/$(SONAME)
+	ln -sf $(SONAME) $(root)/$(LIB_FOLDER)/libtracedd.so
+	printf '%s\n' "$$PC_TEXT" | install -m 644 /dev/stdin $(root)/$(LIB_FOLDER)/pkgconfig/tracedd.pc
 	@echo Installed in $(root)
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),$(root)/$(file))
+
+include systemd/packaging.mk
 
 clean:
 	$(if $(filter $(patsubst %/,%,$(abspath $(BUILD)))/%,$(CURDIR)/),$(error BUILD=$(BUILD) holds the sources))
@@ -190,6 +196,7 @@ run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server
 
 -include tests/bench/bench.mk
 -include tests/tests.mk
+-include tests/fuzz/fuzz.mk
 $(TEST_PROGRAMS): $(BUILD)/flags
 
 .SECONDARY:
