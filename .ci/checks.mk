@@ -49,4 +49,4 @@ library: lib
 	! grep NEEDED $(BUILD)/library.txt | grep -v ' libc\.so'
 	nm -Dj --defined-only $(BUILD)/stripped.so >$(BUILD)/library.txt
 	nm -gj --defined-only $(BUILD)/lib/libtracedd.a >>$(BUILD)/library.txt
-	! grep -v '^tracedd_' $(BUILD)/library.txt
+	! grep -Ev '^(tracedd_|TRACEDD_0$$)' $(BUILD)/library.txt

@@ -4,6 +4,8 @@ TESTS ?= *
 TEST_JOBS ?= 2
 
 TEST_SUITES := $(filter $(SUITES),$(patsubst tests/%.c,%,$(wildcard tests/e2e/*.c) $(wildcard tests/unit/*.c)))
+# See `make check-deb`.
+TEST_SUITES := $(filter-out e2e/packages_debian,$(TEST_SUITES))
 TEST_PROGRAMS := $(patsubst tests/e2e/%,$(BUILD)/tests/%,$(basename $(wildcard tests/e2e/programs/*.c tests/e2e/programs/*.cc)))
 # A sanitizer's runtime belongs to one compiler, so C++ follows the choice of CC.
 TEST_CXX := $(if $(and $(findstring clang,$(CC)),$(filter default,$(origin CXX))),$(subst clang,clang++,$(CC)),$(CXX))
