@@ -6,6 +6,7 @@
 # make test        run the tests
 # make bench       measure; ROWS='span off' picks rows
 # make fuzz        fuzz what reads untrusted input, each for FUZZ_SECONDS (60)
+# make check-model check-tsan   check the block hand-over with Spin and with ThreadSanitizer
 # make clean
 #
 # deb, demo, test and bench first install the Debian packages that they miss. V=1 shows the commands.
@@ -197,6 +198,7 @@ run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server
 -include tests/bench/bench.mk
 -include tests/tests.mk
 -include tests/fuzz/fuzz.mk
+-include tests/model/model.mk
 $(TEST_PROGRAMS): $(BUILD)/flags
 
 .SECONDARY:
