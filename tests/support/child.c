@@ -134,7 +134,9 @@ struct result finish(struct child *child)
 
 struct result finish_with(struct child *child, int signal)
 {
+	/* Not afterwards: SIGCONT would undo the stop that LeakSanitizer waits for at exit. */
+	if (signal != SIGKILL)
+		thaw(child);
 	kill(child->pid, signal);
-	thaw(child);
 	return finish(child);
 }
