@@ -89,11 +89,13 @@ TEST(gap_truncates_only_the_spans_whose_ends_it_swallowed)
 }
 
 static const struct {
-	const char *outer, *inner, *lose_end, *keep_end;
+	const char *outer, *inner, *lose_end, *keep_end, *outer_state;
 } shared_tracks[] = {
-	{ "fiber 1; begin app outer", "begin app inner", "fiber 1; end app; fiber 0", "end app" },
+	/* A fiber's ends have no names, so the one that was kept could be either span's. */
+	{ "fiber 1; begin app outer", "begin app inner", "fiber 1; end app; fiber 0", "end app",
+	  "truncated" },
 	{ "async-begin app outer 1", "async-begin app inner 1", "async-end app inner 1",
-	  "async-end app outer 1" },
+	  "async-end app outer 1", "whole" },
 };
 
 TEST_EACH(end_lost_on_one_thread_is_not_replaced_by_another_threads, shared_tracks)
@@ -111,7 +113,7 @@ TEST_EACH(end_lost_on_one_thread_is_not_replaced_by_another_threads, shared_trac
 	shell_ok("tracectl stop");
 	assert_trace("out.pftrace",
 		     "SELECT name || ' ' || state FROM event WHERE category = 'app' ORDER BY ts",
-		     "outer whole\ninner truncated");
+		     formatted("outer %s\ninner truncated", shared_tracks[_i].outer_state));
 }
 
 TEST(later_session_is_not_charged_with_earlier_losses)

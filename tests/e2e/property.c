@@ -342,11 +342,18 @@ static const char *judge_presence(const struct span *span)
 	return outside ? "is outside the window" : NULL;
 }
 
+/* A gap hides the order of its events among other threads', so such a fiber's spans are all cut. */
+static bool may_be_contested(const struct span *span)
+{
+	return span->lane >= THREADS && model.scenario->fibers == MIGRATING &&
+	       model.scenario->freezes;
+}
+
 static const char *judge_truncation(const struct span *span)
 {
 	const struct slice *slice = &span->slice;
 	bool at_switch = is_between(slice->end, span->off.earliest, latest_close(span));
-	bool at_gap = span->end_at_risk &&
+	bool at_gap = (span->end_at_risk || may_be_contested(span)) &&
 		      is_between(slice->end, slice->start, latest_close(span)) &&
 		      (span->lane >= THREADS ||
 		       strstr(model.gaps, formatted(",%d@%" PRId64 ",", span->lane, slice->end)));
@@ -371,7 +378,7 @@ static const char *judge_times(const struct span *span)
 	return NULL;
 }
 
-/* The parent is the nearest ancestor in the trace, unless a switch had already closed that. */
+/* The parent is the nearest ancestor in the trace, unless that was already truncated. */
 static const char *judge_place(const struct span *span)
 {
 	int id = span->parent;
@@ -380,9 +387,11 @@ static const char *judge_place(const struct span *span)
 		return "is on a wrong lane";
 	for (; id != NONE && id != span->slice.parent; id = model.spans[id].parent) {
 		const struct span *outer = &model.spans[id];
+		bool may_be_closed =
+			outer->off.earliest <= span->begin.latest || may_be_contested(outer);
 
-		if (outer->slice.present && (outer->off.earliest > span->begin.latest ||
-					     outer->slice.end > span->slice.start))
+		if (outer->slice.present &&
+		    (!may_be_closed || outer->slice.end > span->slice.start))
 			break;
 	}
 	return id == span->slice.parent ? NULL : "has a wrong parent";
