@@ -1,8 +1,10 @@
 #include "client/tracectl/attached.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "client/tracectl/message.h"
 #include "client/tracectl/signals.h"
 
 char *attached_name(const struct arguments *arguments, const char *kind)
@@ -22,6 +24,8 @@ int attached_start(struct attached *attached, const char *folder, char *name,
 	request.has_attached = request.attached = true;
 
 	if (r == 0)
+		r = request_check_process(&request);
+	if (r == 0)
 		r = connection_open(&attached->connection, folder, &request, attached->output.fd);
 	if (r == 0)
 		r = connection_wait(&attached->connection, PATIENCE_SHORT, &attached->reply);
@@ -39,12 +43,20 @@ int attached_fd(const struct attached *attached)
 
 int attached_stop(struct attached *attached)
 {
+	bool unasked =
+		poll(&(struct pollfd){ .fd = attached_fd(attached), .events = POLLIN }, 1, 0) > 0;
+	const Control__Session *session;
 	int r;
 
 	(void)shutdown(attached->connection.socket, SHUT_WR);
 	g_clear_pointer(&attached->reply, reply_free);
 	r = connection_wait(&attached->connection, PATIENCE_STOPPING, &attached->reply);
 	connection_close(&attached->connection);
+
+	session = r == 0 ? reply_session(attached->reply) : NULL;
+	if (unasked && session && session->state == CONTROL__SESSION__STATE__STOPPED)
+		say("session %s was stopped by 'tracectl stop' or by the daemon's shutdown",
+		    session->name);
 	return r;
 }
 

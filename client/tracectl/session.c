@@ -48,10 +48,11 @@ int command_start(const struct arguments *arguments)
 	Control__Options options = arguments_session_options(arguments, arguments->output != NULL);
 	g_autoptr(Control__Reply) reply = NULL;
 	struct output output = OUTPUT_CLOSED;
-	int r = 0;
+	int r;
 
 	request.options = &options;
-	if (arguments->output) {
+	r = request_check_process(&request);
+	if (r == 0 && arguments->output) {
 		request.output = &output.request;
 		r = output_open(&output, arguments);
 	}

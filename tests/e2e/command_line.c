@@ -138,6 +138,22 @@ TEST(unknown_session_is_named)
 		assert_fails(formatted("tracectl %s -s nobody", asking[i]), 1, "nobody");
 }
 
+TEST(unknown_process_is_named)
+{
+	start_daemon("");
+	assert_fails("tracectl start -p 2147483647", 1, "no process 2147483647");
+	assert_fails("tracectl record -p 2147483647", 1, "no process 2147483647");
+}
+
+TEST(recording_says_when_the_daemon_ended_it)
+{
+	struct child *daemon = start_daemon(""), *record = start_child("tracectl record");
+
+	wait_until(strstr(errors_of(record), "Ctrl-C"));
+	stop_daemon(daemon);
+	assert_contains(finish(record).err, "the daemon's shutdown");
+}
+
 TEST(each_step_of_a_session_says_what_happened)
 {
 	struct child *puppet;
