@@ -50,19 +50,6 @@ static void keep_bytes(GByteArray **array, const uint8_t *bytes, uint32_t size)
 					     size);
 }
 
-struct text extras_name(const struct process *process, const uint8_t *extras, size_t size)
-{
-	struct text name = { NULL, 0 };
-	struct extra extra;
-
-	for (const uint8_t *at = extras; at < extras + size;) {
-		at = extra_read(process, at, &extra);
-		if (extra.type == EXTRA_NAME)
-			name = extra.text;
-	}
-	return name;
-}
-
 static void describe(const struct stack *stack, const struct span *span, struct event *event)
 {
 	event->site = span->site;
@@ -417,7 +404,8 @@ void stack_copy(struct stack *to, const struct stack *from, const struct outlet 
 	to->unsure = from->unsure;
 	to->gap_until = from->gap_until;
 
-	for (const struct span *span = from->spans; span < from->spans + from->depth; span++) {
+	for (size_t i = 0; i < from->depth; i++) {
+		const struct span *span = &from->spans[i];
 		const struct category *category =
 			is_ghost(span) ? span->category : span->site->category;
 		struct span *copy;
