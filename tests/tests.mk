@@ -28,7 +28,7 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(addprefix $(BUILD)/tests/,s
 	@mkdir -p $(@D)
 	$(TEST_LINK)
 
-$(BUILD)/tests/e2e/%: $(BUILD)/obj/tests/e2e/%.o $(BUILD)/tests/support.a
+$(BUILD)/tests/e2e/%: $(BUILD)/obj/tests/e2e/%.o $(BUILD)/tests/support.a $(CORE)
 	@mkdir -p $(@D)
 	$(TEST_LINK)
 
