@@ -33,10 +33,12 @@ $(BUILD)/model/%/result: tests/model/handover.pml tests/model/model.mk
 TSAN_SOURCES := tests/unit/handover.c $(addprefix tests/support/,main.c test.c) \
 	$(addprefix shm/,gap.c reader.c region.c writer.c)
 
-$(BUILD)/tsan/handover: $(TSAN_SOURCES) $(wildcard shm/*.h) tests/support/test.h
+# no-builtin: ThreadSanitizer does not see a memcpy() that gcc has expanded in place.
+$(BUILD)/tsan/handover: $(TSAN_SOURCES) $(wildcard shm/*.h) tests/support/test.h tests/model/model.mk
 	$(call step,CC) $(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(TEST_FLAGS) -O1 -g -fsanitize=thread \
-		-o $@ $(TSAN_SOURCES) $(shell $(PKG_CONFIG) --libs check glib-2.0)
+		-fno-builtin -o $@ $(TSAN_SOURCES) $(shell $(PKG_CONFIG) --libs check glib-2.0)
 
 # A suppression matches only while the history still holds the earlier access.
 check-tsan: $(BUILD)/tsan/handover
 	TSAN_OPTIONS='halt_on_error=1 history_size=7 suppressions="$(CURDIR)/tests/model/tsan.supp"' $<
+	TSAN_OPTIONS=halt_on_error=1 $< idle_writer_has_its_gap_taken | grep '^1 passed'

@@ -65,7 +65,7 @@ __attribute__((constructor)) static void make_noise(void)
 static void open_region(uint32_t blocks, uint32_t settings)
 {
 	struct region_header header = { { REGION_MAGIC, REGION_VERSION },
-					.shape = { blocks, SLOTS } };
+					.shape = { blocks, SLOTS, 0 } };
 	int fd = memfd_create("handover", MFD_ALLOW_SEALING);
 
 	expect(write(fd, &header, sizeof(header)) == sizeof(header));
@@ -115,6 +115,12 @@ static uint64_t context_of(uint32_t event)
 
 /* ---- Writing, as libtracedd does ---- */
 
+static void lose(struct writer *writer, uint32_t event)
+{
+	writer_lose(writer,
+		    &(struct lost_event){ .kind = RECORD_INSTANT, .category = category_of(event) });
+}
+
 static bool emit(struct writer *writer, uint32_t event)
 {
 	uint32_t scrambled = scramble(writer->slot->tid, event);
@@ -133,8 +139,7 @@ static bool emit(struct writer *writer, uint32_t event)
 
 	if (writer_append(writer, tag, payload_of(scrambled), size))
 		return true;
-	writer_lose(writer,
-		    &(struct lost_event){ .kind = RECORD_INSTANT, .category = category_of(event) });
+	lose(writer, event);
 	return false;
 }
 
@@ -413,6 +418,43 @@ TEST(idle_writers_leave_a_block_for_the_others)
 	drain(false);
 	ck_assert_uint_eq(totals.waits, SLOTS);
 	ck_assert_uint_lt(blocks_taken(), BLOCKS_MIN);
+}
+
+/* Relaxed, so that taking turns orders nothing. */
+static _Atomic uint32_t turn;
+
+static void await_turn(uint32_t wanted)
+{
+	while (atomic_load_explicit(&turn, memory_order_relaxed) != wanted)
+		g_usleep(20);
+}
+
+static void *lose_in_turn(void *writer)
+{
+	for (uint32_t event = 0; event < CATEGORIES; event++) {
+		await_turn(2 * event);
+		lose(writer, event);
+		atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed);
+	}
+	return NULL;
+}
+
+/* No copy races here, so check-tsan also runs it with nothing suppressed. */
+TEST(idle_writer_has_its_gap_taken)
+{
+	struct writer writer;
+	pthread_t thread;
+
+	open_region(BLOCKS_MIN, 0);
+	open_writer(&writer, 1);
+	expect(pthread_create(&thread, NULL, lose_in_turn, &writer) == 0);
+	for (uint32_t event = 0; event < CATEGORIES; event++) {
+		await_turn(2 * event + 1);
+		drain(false);
+		expect(totals.lost == event + 1);
+		atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed);
+	}
+	pthread_join(thread, NULL);
 }
 
 static _Noreturn void emit_until_killed(_Atomic uint32_t *emitted)
