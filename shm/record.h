@@ -39,6 +39,9 @@ enum record_kind {
 	RECORD_TIME,  /* struct time_base */
 	RECORD_LABEL, /* struct label, cut short after the name */
 	RECORD_PART,  /* bytes that go in front of the next event's payload */
+
+	/* In a chunk only: one of tracedd's own instants, with its number for the site. */
+	RECORD_NOTICE = RECORD_PART,
 };
 
 enum {

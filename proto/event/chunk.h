@@ -59,6 +59,7 @@ static inline struct gap record_gap(const struct record *record)
 {
 	struct gap gap;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a gap always has its payload */
 	memcpy(&gap, record->payload, sizeof(gap));
 	return gap;
 }

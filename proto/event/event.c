@@ -7,11 +7,27 @@ static const union {
 
 _Static_assert(offsetof(struct category, name) == 4, "the initialiser above spells out the index");
 
-const struct site site_events_lost = { &own.category, "tracedd: events lost", "", 0 };
-const struct site site_waiting = { &own.category, "tracedd: waiting", "", 0 };
-const struct site site_history_starts = { &own.category, "tracedd: history starts", "", 0 };
-const struct site site_too_deep = { &own.category, "tracedd: spans too deep", "", 0 };
-const struct site site_annotations = { &own.category, "tracedd: annotations", "", 0 };
+const struct site site_events_lost = { &own.category, "tracedd: events lost", "", 0, 0 };
+const struct site site_waiting = { &own.category, "tracedd: waiting", "", 0, 0 };
+const struct site site_history_starts = { &own.category, "tracedd: history starts", "", 0, 0 };
+const struct site site_too_deep = { &own.category, "tracedd: spans too deep", "", 0, 0 };
+const struct site site_annotations = { &own.category, "tracedd: annotations", "", 0, 0 };
+const struct site site_folded = { &own.category, "tracedd: folded", "", 0, 0 };
+const struct site site_match = { &own.category, "tracedd: match", "", 0, 0 };
+
+const struct site *const own_sites[] = {
+	&site_events_lost, &site_waiting, &site_history_starts, &site_too_deep,
+	&site_annotations, &site_folded,  &site_match,          NULL,
+};
+
+uint32_t own_site_number(const struct site *site)
+{
+	uint32_t number = 0;
+
+	while (own_sites[number] != site)
+		number++;
+	return number;
+}
 
 enum implied {
 	IMPLIED_TRUNCATED,
@@ -58,13 +74,46 @@ const uint8_t *extra_read(const struct process *process, const uint8_t *at, stru
 	return at + sizeof(uint16_t) + ret->text.size;
 }
 
-uint8_t *extra_put_count(uint8_t *at, const char *key, uint64_t count)
+static uint8_t *put_key(uint8_t *at, enum extra_type type, const char *key)
 {
 	size_t size = strlen(key);
 
-	at = store32(at, EXTRA_UINT);
+	at = store32(at, type);
 	*at++ = (uint8_t)size;
-	return store64(mempcpy(at, key, size), count);
+	return mempcpy(at, key, size);
+}
+
+uint8_t *extra_put_count(uint8_t *at, const char *key, uint64_t count)
+{
+	return store64(put_key(at, EXTRA_UINT, key), count);
+}
+
+uint8_t *extra_put_string(uint8_t *at, const char *key, const char *text)
+{
+	size_t size = strlen(text);
+
+	return mempcpy(store16(put_key(at, EXTRA_STRING, key), (uint16_t)size), text, size);
+}
+
+struct text extras_name(const struct process *process, const uint8_t *extras, size_t size)
+{
+	struct text name = { NULL, 0 };
+	struct extra extra;
+
+	for (const uint8_t *at = extras; at < extras + size;) {
+		at = extra_read(process, at, &extra);
+		if (extra.type == EXTRA_NAME)
+			name = extra.text;
+	}
+	return name;
+}
+
+uint64_t event_notice_value(const struct event *event)
+{
+	struct extra extra;
+
+	extra_read(event->thread->process, event->extras, &extra);
+	return extra.word;
 }
 
 static uint64_t implied_value(const struct event *event, enum implied which)

@@ -46,8 +46,9 @@ struct text {
 };
 
 struct event {
-	uint64_t time;  /* CLOCK_BOOTTIME nanoseconds, below 2^63; of a COMPLETE, its end */
-	uint64_t start; /* of the span, for END and COMPLETE */
+	uint64_t time;    /* CLOCK_BOOTTIME nanoseconds, below 2^63; of a COMPLETE, its end */
+	uint64_t start;   /* of the span, for END and COMPLETE */
+	uint64_t emitted; /* when that was, if the program chose `time`; otherwise 0 */
 	struct thread *thread;
 	struct track *track;     /* NULL: the thread's own, or with tid 0 the process's */
 	const struct site *site; /* for an END, the begin's */
@@ -64,6 +65,13 @@ extern const struct site site_waiting;        /* span */
 extern const struct site site_history_starts; /* instant; UINT "overwritten" */
 extern const struct site site_too_deep;       /* instant; UINT "count" */
 extern const struct site site_annotations;    /* instant with the extras of a span left open */
+extern const struct site site_folded;         /* instant; see fold.h */
+extern const struct site
+	site_match; /* instant where a rule matched: "rule", "tid", "duration_ns" */
+
+/* tracedd's own sites by number, from 0, and NULL after the last. */
+extern const struct site *const own_sites[];
+uint32_t own_site_number(const struct site *site);
 
 struct extra {
 	enum extra_type type;
@@ -87,6 +95,13 @@ struct extra_reader {
 const uint8_t *extra_read(const struct process *process, const uint8_t *at, struct extra *ret);
 /* Writes a UINT argument; `at` has room for EXTRA_WORD_SIZE, the key and one more byte. */
 uint8_t *extra_put_count(uint8_t *at, const char *key, uint64_t count);
+
+/* The same for a STRING. */
+uint8_t *extra_put_string(uint8_t *at, const char *key, const char *text);
+/* The run-time name among some extras, or a text with no bytes. */
+struct text extras_name(const struct process *process, const uint8_t *extras, size_t size);
+/* Of one of tracedd's own instants that has one argument. */
+uint64_t event_notice_value(const struct event *event);
 
 bool extra_next(struct extra_reader *reader, struct extra *ret);
 

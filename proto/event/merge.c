@@ -89,14 +89,12 @@ bool merge_slice(struct store *store, struct nesting *nesting, uint64_t until)
 
 void merge_shelf(struct store *store, struct shelf *shelf, struct nesting *nesting, uint64_t until)
 {
-	g_autofree struct entry *entries = g_new(struct entry, shelf->lanes.length + 2);
+	struct entry *entries = g_new(struct entry, shelf->lanes.length + 2);
 	struct heap heap = { entries, 0 };
 
 	add_lanes(&heap, shelf, until);
-	if (shelf->shared) {
+	if (shelf->shared)
 		run(&heap, store, nesting, until, SIZE_MAX);
-		return;
-	}
 
 	for (size_t i = 0; i < heap.size; i++) {
 		struct lane *lane = entries[i].lane;
@@ -105,4 +103,5 @@ void merge_shelf(struct store *store, struct shelf *shelf, struct nesting *nesti
 			nesting_read(nesting, lane->thread, &lane->cursor, until);
 		while (lane->cursor.at == lane->cursor.end && store_next_chunk(store, lane));
 	}
+	g_free(entries);
 }

@@ -1,23 +1,6 @@
 #include "proto/event/nesting.h"
 
-#include "proto/event/store.h"
-#include "proto/event/tracks.h"
-
-struct nesting {
-	struct tracks tracks;
-	bool is_open; /* a record has reached the window */
-	bool picky;   /* the filter looks at categories or contexts */
-	uint64_t early_noted;
-	uint64_t lost_early, lost_ends;
-};
-
-/* The record in hand. */
-struct place {
-	struct nesting *nesting;
-	struct outlet *outlet;
-	struct thread_tracks *thread;
-	const struct label *label;
-};
+#include "proto/event/place.h"
 
 struct nesting *nesting_new(struct sink *sink, const struct filter *filter)
 {
@@ -64,128 +47,6 @@ void nesting_advance(struct nesting *nesting, uint64_t now)
 
 	if (min_duration > 0 && now > min_duration)
 		show_held(nesting, now - min_duration);
-}
-
-static void report_lost(const struct place *place, uint64_t first, uint64_t last, uint64_t count)
-{
-	struct outlet *outlet = place->outlet;
-
-	if (last < outlet->filter.since) {
-		place->thread->lost_early += count;
-		place->nesting->lost_early += count;
-	} else if (count > 0) {
-		outlet->totals.lost += count;
-		stack_notice(&place->thread->own, outlet, &site_events_lost,
-			     MAX(first, outlet->filter.since), "count", count);
-	}
-}
-
-struct gap_visit {
-	struct outlet *outlet;
-	const struct category *category;
-	uint64_t time;
-};
-
-static void visit_truncate(struct stack *stack, void *context)
-{
-	const struct gap_visit *visit = context;
-
-	stack_truncate_all(stack, visit->outlet, visit->time);
-}
-
-static void visit_switch_off(struct stack *stack, void *context)
-{
-	const struct gap_visit *visit = context;
-
-	stack_switch_off(stack, visit->outlet, visit->category, visit->time);
-}
-
-static void take_switch_off(const struct place *place, const struct gap *gap)
-{
-	struct process_tracks *process = place->thread->process;
-	struct stack *own = &place->thread->own;
-
-	for (unsigned i = 0; i < gap->n_counts; i++) {
-		struct gap_visit visit = {
-			place->outlet, process_category(process->process, (uint16_t)gap->counts[i]),
-			gap->first
-		};
-
-		if (own->thread->tid == 0)
-			tracks_each_shared(&place->nesting->tracks, process, visit_switch_off,
-					   &visit);
-		else
-			visit_switch_off(own, &visit);
-	}
-}
-
-static struct stack *stack_of_gap_span(const struct place *place, const struct gap_span *span)
-{
-	struct process_tracks *process = place->thread->process;
-
-	if (span->track == GAP_THREAD)
-		return &place->thread->own;
-	return tracks_get(&place->nesting->tracks, process, place->thread->own.thread,
-			  span->track == GAP_ASYNC
-				  ? process_category(process->process, span->category)
-				  : NULL,
-			  span->id, "");
-}
-
-/*
- * A gap's summary is exact for a fiber that stayed on the thread. If another thread ran it
- * meanwhile, the order of what was lost and what was kept is unknown, so no span may stay open.
- */
-static void doubt_if_in_gap(const struct place *place, struct stack *stack, uint64_t time)
-{
-	if (stack->track.kind == TRACK_FIBER &&
-	    time < MAX(stack->gap_until, place->thread->process->gap_until))
-		stack_truncate_all(stack, place->outlet, stack->last);
-}
-
-static void take_gap(const struct place *place, const struct record *record)
-{
-	struct process_tracks *process = place->thread->process;
-	struct tracks *tracks = &place->nesting->tracks;
-	struct gap gap = record_gap(record);
-
-	if (gap.flags & GAP_SWITCHED_OFF) {
-		take_switch_off(place, &gap);
-		return;
-	}
-
-	selection_update(&process->selection, process->process, place->outlet->filter.categories);
-	selection_narrow_gap(&process->selection, &gap);
-	if (gap.flags & GAP_ANY_OWN)
-		stack_truncate_all(&place->thread->own, place->outlet, gap.first);
-	if (gap.flags & GAP_ANY_SHARED) {
-		process->unsure = true;
-		process->gap_until = MAX(process->gap_until, gap.last);
-		tracks_each_shared(tracks, process, visit_truncate,
-				   &(struct gap_visit){ place->outlet, NULL, gap.first });
-	}
-
-	for (const struct gap_span *span = gap.spans; span < gap.spans + gap.n_spans; span++) {
-		const struct category *category =
-			process_category(process->process, span->category);
-		struct stack *stack = stack_of_gap_span(place, span);
-
-		doubt_if_in_gap(place, stack, gap.first);
-		stack_lose_ends(stack, place->outlet, category, span->closed, gap.first);
-		if (span->opened)
-			stack_add_ghosts(stack, place->outlet, category, SPAN_LOST, span->opened);
-		doubt_if_in_gap(place, stack, gap.first);
-		tracks_put(tracks, process, stack);
-	}
-	/* Only now, since a fiber may be listed once for each category. */
-	for (const struct gap_span *span = gap.spans; span < gap.spans + gap.n_spans; span++) {
-		struct stack *fiber =
-			span->track == GAP_FIBER ? stack_of_gap_span(place, span) : NULL;
-
-		if (fiber)
-			fiber->gap_until = MAX(fiber->gap_until, gap.last);
-	}
-	report_lost(place, gap.first, gap.last, gap_total(&gap));
 }
 
 static void take_wait_end(const struct place *place, uint64_t time)
@@ -258,7 +119,7 @@ static void take_end(const struct place *place, struct stack *stack, struct even
 	result = stack_end(stack, place->outlet, event, by_name);
 	if (G_UNLIKELY(result == END_LOST)) {
 		place->nesting->lost_ends += stack == &place->thread->own;
-		report_lost(place, time, time, 1);
+		place_report_lost(place, time, time, 1);
 	} else if (G_UNLIKELY(result == END_UNMATCHED) && time < place->outlet->filter.since) {
 		place->outlet->early++;
 	}
@@ -278,6 +139,13 @@ static void take_moment(const struct place *place, struct stack *stack, struct e
 	stack_emit(stack, place->outlet, event);
 }
 
+static struct stack *fiber_of(const struct place *place)
+{
+	return tracks_get(&place->nesting->tracks, place->thread->process,
+			  place->thread->own.thread, NULL, place->label->fiber,
+			  place->label->fiber_name);
+}
+
 static struct stack *stack_of_event(const struct place *place, const struct record *record,
 				    const struct site *site)
 {
@@ -288,8 +156,7 @@ static struct stack *stack_of_event(const struct place *place, const struct reco
 		return tracks_get(&place->nesting->tracks, thread->process, thread->own.thread,
 				  site->category, record_async_id(record), site->name);
 	if (G_UNLIKELY(place->label->fiber) && kind <= RECORD_ANNOTATE)
-		return tracks_get(&place->nesting->tracks, thread->process, thread->own.thread,
-				  NULL, place->label->fiber, place->label->fiber_name);
+		return fiber_of(place);
 	return &thread->own;
 }
 
@@ -300,6 +167,7 @@ static void take_event(const struct place *place, const struct record *record)
 	struct event event = {
 		.time = record->time,
 		.start = UINT64_MAX,
+		.emitted = record->tag & TAG_TIMED ? record->time : 0,
 		.site = record_site(record, place->thread->own.thread->process),
 		.context = place->label->context,
 		.group = place->label->group,
@@ -322,7 +190,7 @@ static void take_event(const struct place *place, const struct record *record)
 	}
 
 	stack = stack_of_event(place, record, event.site);
-	doubt_if_in_gap(place, stack, record->time);
+	place_doubt_if_in_gap(place, stack, record->time);
 	switch (kind) {
 	case RECORD_BEGIN:
 	case RECORD_ASYNC_BEGIN:
@@ -354,9 +222,24 @@ static void take_event(const struct place *place, const struct record *record)
 			take_moment(place, stack, &event);
 	}
 
-	doubt_if_in_gap(place, stack, record->time);
+	place_doubt_if_in_gap(place, stack, record->time);
 	if (kind >= RECORD_ASYNC_BEGIN)
 		tracks_put(&place->nesting->tracks, place->thread->process, stack);
+}
+
+static void take_notice(const struct place *place, const struct record *record)
+{
+	struct event event = {
+		.time = record->time,
+		.kind = EVENT_INSTANT,
+		.site = own_sites[record->tag >> TAG_SITE_SHIFT],
+		.extras = record->payload,
+		.extras_size = record->size,
+	};
+
+	if (event.time >= place->outlet->filter.since)
+		stack_send(place->label->fiber ? fiber_of(place) : &place->thread->own,
+			   place->outlet, &event);
 }
 
 static void open_window(struct nesting *nesting)
@@ -385,8 +268,12 @@ G_ALWAYS_INLINE static inline void take_plain_run(struct stack *own, struct outl
 	for (; at != end && base + load32(at) <= until; at += RECORD_HEAD) {
 		uint32_t tag = load32(at + 4);
 		uint64_t time = MAX(base + load32(at), last);
-		const struct site *site = sites[tag >> TAG_SITE_SHIFT];
+		const struct site *site;
 
+		if ((tag & 0xff) - RECORD_BEGIN > RECORD_INSTANT - RECORD_BEGIN)
+			break;
+
+		site = sites[tag >> TAG_SITE_SHIFT];
 		if ((uint8_t)tag == RECORD_BEGIN) {
 			if (!stack_push_plain(own, site, time, state))
 				break;
@@ -399,10 +286,8 @@ G_ALWAYS_INLINE static inline void take_plain_run(struct stack *own, struct outl
 			event.kind = EVENT_END;
 			event.start = span->time;
 			site = span->site;
-		} else if ((uint8_t)tag == RECORD_INSTANT) {
-			event.kind = EVENT_INSTANT;
 		} else {
-			break;
+			event.kind = EVENT_INSTANT;
 		}
 
 		last = time;
@@ -469,7 +354,9 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 		} else if (record.time > place.outlet->filter.until) {
 			continue;
 		} else if (kind == RECORD_GAP) {
-			take_gap(&place, &record);
+			place_take_gap(&place, &record);
+		} else if (kind == RECORD_NOTICE) {
+			take_notice(&place, &record);
 		} else if (kind == RECORD_WAIT_BEGIN) {
 			place.thread->wait_start = record.time;
 		} else if (kind == RECORD_WAIT_END) {
@@ -512,88 +399,4 @@ bool nesting_awaits_lost_ends(struct nesting *nesting, struct thread *thread)
 	const struct thread_tracks *found = *table_entry(nesting->tracks.threads, thread->index);
 
 	return found && (found->own.lost > 0 || found->own.unsure);
-}
-
-void nesting_note_history(struct nesting *closed, struct process *process, uint64_t time)
-{
-	struct process_tracks *found = *table_entry(closed->tracks.processes, process->index);
-
-	if (found) {
-		found->overwritten += closed->tracks.outlet.early - closed->early_noted;
-		found->history_start = MAX(found->history_start, time);
-	}
-	closed->early_noted = closed->tracks.outlet.early;
-}
-
-struct heir {
-	struct tracks *tracks;
-	struct process_tracks *process;
-};
-
-static void inherit_shared(struct stack *from, void *context)
-{
-	const struct heir *heir = context;
-	const struct shared_stack *shared = (struct shared_stack *)from;
-	struct stack *to;
-
-	if (from->depth == 0 && from->gap_until == 0)
-		return;
-	to = tracks_get(heir->tracks, heir->process, from->thread, shared->category, from->track.id,
-			shared->category ? from->track.name : shared->fiber_name);
-	stack_copy(to, from, &heir->tracks->outlet, &heir->process->selection);
-	tracks_put(heir->tracks, heir->process, to);
-}
-
-static void inherit_process(struct nesting *nesting, struct nesting *closed,
-			    struct process_tracks *from)
-{
-	struct tracks *tracks = &nesting->tracks;
-	struct heir heir = { tracks, tracks_of_process(tracks, from->process) };
-	struct place place = { nesting, &tracks->outlet, NULL, NULL };
-	uint64_t start = from->history_start;
-	struct thread_tracks *thread;
-	struct thread *whole;
-
-	if (!heir.process->wanted)
-		return;
-
-	heir.process->unsure = from->unsure;
-	heir.process->gap_until = from->gap_until;
-	tracks_each_shared(&closed->tracks, from, inherit_shared, &heir);
-	LIST_FOREACH(thread, &from->threads) {
-		place.thread = tracks_of_thread(tracks, thread->own.thread);
-		place.thread->wait_start = thread->wait_start;
-		stack_copy(&place.thread->own, &thread->own, &tracks->outlet,
-			   &heir.process->selection);
-		if (start > tracks->outlet.filter.until)
-			continue;
-
-		/* Gaps that were overwritten still count, at the first moment that can show them.
-		 */
-		report_lost(&place, start, start, thread->lost_early);
-	}
-	if (start < tracks->outlet.filter.since || start > tracks->outlet.filter.until)
-		return;
-
-	whole = thread_new(from->process, 0, "");
-	place.thread = tracks_of_thread(tracks, whole);
-	report_lost(&place, start, start, from->lost_early);
-	if (from->overwritten > 0)
-		stack_notice(&place.thread->own, &tracks->outlet, &site_history_starts, start,
-			     "overwritten", from->overwritten);
-	thread_unref(whole);
-}
-
-void nesting_inherit(struct nesting *nesting, struct nesting *closed)
-{
-	struct outlet *outlet = &nesting->tracks.outlet;
-
-	for (unsigned i = 0; i < closed->tracks.processes->len; i++)
-		if (closed->tracks.processes->pdata[i])
-			inherit_process(nesting, closed, closed->tracks.processes->pdata[i]);
-
-	outlet->totals.overwritten = closed->tracks.outlet.early;
-	/* Nothing is left of these processes to show their losses on, or to filter them by. */
-	if (outlet->filter.since == 0 && !outlet->filter.pid && !outlet->filter.process_glob)
-		outlet->totals.lost += closed->tracks.lost_early;
 }

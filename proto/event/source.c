@@ -113,6 +113,7 @@ uint32_t process_add_site(struct process *process, const struct category *catego
 		.name = memcpy(text, valid_name, name_size),
 		.file = memcpy(text + name_size, valid_file, file_size),
 		.line = line,
+		.id = process->sites->len,
 	};
 	g_ptr_array_add(process->sites, site);
 	process->bytes += sizeof(*site) + name_size + file_size;

@@ -21,6 +21,7 @@ struct site {
 	const char *name;
 	const char *file; /* "" when unknown */
 	uint32_t line;
+	uint32_t id; /* in its process; 0 for tracedd's own */
 };
 
 /* One program image. An exec, or a second copy of the library, makes another with the same id. */

@@ -117,7 +117,7 @@ static inline const struct span *stack_push_plain(struct stack *stack, const str
 
 	span = &stack->spans[stack->depth++];
 	*span = (struct span){
-		.category = site->category, .site = site, .time = time, .state = state
+		.category = site->category, .site = site, .time = time, .state = (uint8_t)state
 	};
 	stack->real++;
 	stack->shown += state == SPAN_SHOWN;
@@ -141,6 +141,3 @@ static inline const struct span *stack_pop_plain(struct stack *stack, const stru
 	stack->shown -= state == SPAN_SHOWN;
 	return span;
 }
-
-/* The run-time name among some extras, or a text with no bytes. */
-struct text extras_name(const struct process *process, const uint8_t *extras, size_t size);

@@ -187,10 +187,7 @@ static void write_counter(struct perfetto_encoder *perfetto, struct thread_state
 /* Running totals, so that a file which is cut short has the notice too. */
 static void note_losses(struct perfetto_encoder *perfetto, const struct event *event)
 {
-	struct extra count;
-
-	extra_read(event->thread->process, event->extras, &count);
-	perfetto->lost += count.word;
+	perfetto->lost += event_notice_value(event);
 	packet_losses(perfetto->encoder.out, perfetto->lost, 0);
 }
 

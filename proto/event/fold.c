@@ -1,0 +1,385 @@
+#include "proto/event/fold.h"
+
+#include "proto/event/relay.h"
+#include "proto/event/text.h"
+#include "shm/patterns.h"
+
+#define KEY_PREFIX "folded."
+#define KEY_COUNT ".count"
+#define KEY_SELF ".self_ns"
+#define KEY_TRUNCATED KEY_PREFIX "truncated_ns"
+
+/* What a site's spans become. From NAME_FIRST up, the number of a row's name. */
+enum {
+	NAME_UNKNOWN,
+	NAME_KEPT,
+	NAME_TRUNCATED,
+	NAME_FIRST,
+	NAMES_MAX = 64 * 1024, /* spans of further names, or of too long a one, are kept */
+
+	STEM_MAX = UINT8_MAX - (sizeof(KEY_SELF) - 1),
+	ROW_SIZE_MAX = 2 * (EXTRA_WORD_SIZE + 1 + UINT8_MAX),
+	TABLE_SIZE_MAX = 16 * 1024, /* on one event */
+};
+
+struct row {
+	uint64_t count, self;
+	uint32_t name;
+	uint32_t shadowed; /* the entry in `row_of_name` that an enclosing span's row had */
+};
+
+struct frame {
+	uint64_t children; /* the time in its direct ones */
+	uint32_t name;
+	uint32_t outer_first_row; /* of a kept span */
+};
+
+/* The tables of the track and of its open kept spans lie end to end in `rows`. */
+struct fold_track {
+	struct relay_track base;
+	struct frame frames[TRACK_DEPTH_MAX + 1];
+	unsigned depth, kept_depth;
+	uint32_t first_row;
+	uint64_t last;
+	GArray *rows;
+	GArray *row_of_name; /* one past the index, or 0 */
+};
+
+struct fold {
+	struct relay relay;
+	char *patterns;
+	GPtrArray *stems; /* by name: the key without its last part */
+	GHashTable *names;
+	GByteArray *extras;
+	uint64_t events;
+};
+
+static uint32_t name_of(struct fold *fold, const struct event *event)
+{
+	g_autofree char *category = g_uri_escape_string(event->site->category->name,
+							" !\"#$&'()*+,:;<=>?@[\\]^`{|}", true);
+	g_autofree char *name = text_make_valid(event_name(event));
+	g_autofree char *stem = g_strconcat(KEY_PREFIX, category, "/", name, NULL);
+	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(fold->names, stem));
+
+	if (known || strlen(stem) > STEM_MAX || fold->stems->len == NAMES_MAX)
+		return known ? known : NAME_KEPT;
+
+	g_hash_table_insert(fold->names, stem, GUINT_TO_POINTER(fold->stems->len));
+	g_ptr_array_add(fold->stems, g_steal_pointer(&stem));
+	return fold->stems->len - 1;
+}
+
+static uint32_t classify(struct fold *fold, const struct fold_track *track,
+			 const struct event *event)
+{
+	uint32_t *known = relay_site_word(&track->base, event->site);
+
+	if (G_UNLIKELY(*known == NAME_UNKNOWN)) {
+		struct event literal = { .site = event->site };
+
+		*known = event->site->id &&
+					 patterns_match(fold->patterns, event->site->category->name)
+				 ? name_of(fold, &literal)
+				 : NAME_KEPT;
+	}
+	return G_UNLIKELY(event->name.bytes) && *known != NAME_KEPT ? name_of(fold, event) : *known;
+}
+
+static struct row *add_row(struct fold_track *track, uint32_t name)
+{
+	uint32_t *entry;
+
+	if (!track->rows) {
+		track->rows = g_array_new(false, false, sizeof(struct row));
+		track->row_of_name = g_array_new(false, true, sizeof(uint32_t));
+	}
+	if (name >= track->row_of_name->len)
+		g_array_set_size(track->row_of_name, name + 1);
+
+	entry = &g_array_index(track->row_of_name, uint32_t, name);
+	g_array_append_vals(track->rows, &(struct row){ .name = name, .shadowed = *entry }, 1);
+	*entry = track->rows->len;
+	return &g_array_index(track->rows, struct row, *entry - 1);
+}
+
+static struct row *row_for(struct fold_track *track, uint32_t name)
+{
+	uint32_t entry = G_LIKELY(track->rows && name < track->row_of_name->len)
+				 ? g_array_index(track->row_of_name, uint32_t, name)
+				 : 0;
+
+	return G_LIKELY(entry > track->first_row)
+		       ? &g_array_index(track->rows, struct row, entry - 1)
+		       : add_row(track, name);
+}
+
+static uint32_t row_count(const struct fold_track *track)
+{
+	return track->rows ? track->rows->len : 0;
+}
+
+static void drop_rows(struct fold_track *track, uint32_t first)
+{
+	while (row_count(track) > first) {
+		const struct row *row = &g_array_index(track->rows, struct row, --track->rows->len);
+
+		g_array_index(track->row_of_name, uint32_t, row->name) = row->shadowed;
+	}
+}
+
+static void append_row(struct fold *fold, const struct row *row)
+{
+	uint8_t bytes[ROW_SIZE_MAX], *at = bytes;
+	char key[UINT8_MAX + 1], *suffix;
+
+	if (row->name == NAME_TRUNCATED) {
+		at = extra_put_count(at, KEY_TRUNCATED, row->self);
+	} else {
+		suffix = stpcpy(key, fold->stems->pdata[row->name]);
+		stpcpy(suffix, KEY_COUNT);
+		at = extra_put_count(at, key, row->count);
+		stpcpy(suffix, KEY_SELF);
+		at = extra_put_count(at, key, row->self);
+	}
+	g_byte_array_append(fold->extras, bytes, (unsigned)(at - bytes));
+}
+
+static void send_instant(struct fold *fold, const struct fold_track *track, struct sink *sink)
+{
+	struct event event = {
+		.time = track->last,
+		.thread = track->base.thread,
+		.track = track->base.track,
+		.site = &site_folded,
+		.kind = EVENT_INSTANT,
+		.extras = fold->extras->data,
+		.extras_size = fold->extras->len,
+	};
+
+	if (sink && event.extras_size > 0)
+		sink->event(sink, &event);
+	g_byte_array_set_size(fold->extras, 0);
+}
+
+/* Leaves the last of rows `first` to `end` in `fold->extras`, and sends what does not fit there. */
+static void gather(struct fold *fold, const struct fold_track *track, uint32_t first, uint32_t end,
+		   struct sink *sink)
+{
+	g_byte_array_set_size(fold->extras, 0);
+	for (uint32_t i = first; i < end; i++) {
+		if (fold->extras->len > TABLE_SIZE_MAX)
+			send_instant(fold, track, sink);
+		append_row(fold, &g_array_index(track->rows, struct row, i));
+	}
+}
+
+/* One instant for each table, as two tables may have the same keys. */
+static void send_tables(struct fold *fold, const struct fold_track *track, struct sink *sink)
+{
+	uint32_t first = track->first_row, end = row_count(track);
+
+	for (unsigned i = track->depth;; i--) {
+		if (i > 0 && track->frames[i - 1].name != NAME_KEPT)
+			continue;
+
+		gather(fold, track, first, end, sink);
+		send_instant(fold, track, sink);
+		if (i == 0)
+			break;
+		end = first;
+		first = track->frames[i - 1].outer_first_row;
+	}
+}
+
+static void flush_own_sums(struct fold *fold, struct fold_track *track)
+{
+	if (track->kept_depth == 0 && row_count(track) > 0) {
+		send_tables(fold, track, fold->relay.next);
+		drop_rows(track, 0);
+	}
+}
+
+static void take_begin(struct fold *fold, struct fold_track *track, const struct event *event)
+{
+	uint32_t name = classify(fold, track, event);
+
+	if (G_LIKELY(name != NAME_KEPT)) {
+		track->frames[track->depth++] = (struct frame){ .name = name };
+		fold->events++;
+		return;
+	}
+
+	/* Once it is open they would seem to be its own. Its begin is the track's latest time. */
+	track->last = event->time;
+	flush_own_sums(fold, track);
+	track->frames[track->depth++] =
+		(struct frame){ .name = name, .outer_first_row = track->first_row };
+	track->first_row = row_count(track);
+	track->kept_depth++;
+	relay_send(&fold->relay, event);
+}
+
+G_GNUC_NO_INLINE static void end_kept(struct fold *fold, struct fold_track *track,
+				      const struct frame *frame, const struct event *event)
+{
+	struct event end = *event;
+
+	if (row_count(track) > track->first_row) {
+		gather(fold, track, track->first_row, row_count(track), fold->relay.next);
+		g_byte_array_prepend(fold->extras, event->extras, event->extras_size);
+		end.extras = fold->extras->data;
+		end.extras_size = fold->extras->len;
+	}
+	drop_rows(track, track->first_row);
+	track->first_row = frame->outer_first_row;
+	track->kept_depth--;
+	relay_send(&fold->relay, &end);
+}
+
+static void take_end(struct fold *fold, struct fold_track *track, const struct event *event)
+{
+	const struct frame *frame = &track->frames[--track->depth];
+	uint64_t duration = event->time - event->start;
+	bool is_whole = !(event->flags & EVENT_TRUNCATED);
+	struct row *row;
+
+	track->last = event->time;
+	if (track->depth > 0)
+		track->frames[track->depth - 1].children += duration;
+	if (G_UNLIKELY(frame->name == NAME_KEPT)) {
+		end_kept(fold, track, frame, event);
+		return;
+	}
+
+	row = row_for(track, is_whole ? frame->name : NAME_TRUNCATED);
+	row->count++;
+	row->self += duration - frame->children;
+	fold->events += is_whole;
+}
+
+static void on_event(struct sink *sink, const struct event *event)
+{
+	struct fold *fold = (struct fold *)sink;
+
+	if (G_UNLIKELY(event->kind > EVENT_END ||
+		       (event->track && event->track->kind == TRACK_ASYNC)))
+		relay_send(&fold->relay, event);
+	else if (event->kind == EVENT_BEGIN)
+		take_begin(
+			fold,
+			(struct fold_track *)relay_track(&fold->relay, event->thread, event->track),
+			event);
+	else
+		take_end(
+			fold,
+			(struct fold_track *)relay_track(&fold->relay, event->thread, event->track),
+			event);
+}
+
+static void retire(struct relay *relay, struct relay_track *base)
+{
+	struct fold_track *track = (struct fold_track *)base;
+
+	send_tables((struct fold *)relay, track, relay->next);
+	if (track->rows) {
+		g_array_unref(track->rows);
+		g_array_unref(track->row_of_name);
+	}
+}
+
+struct fold *fold_new(const char *patterns, struct sink *next)
+{
+	struct fold *fold = g_new(struct fold, 1);
+
+	*fold = (struct fold){
+		.relay = { .sink.event = on_event,
+			   .next = next,
+			   .track_size = sizeof(struct fold_track),
+			   .retire = retire },
+		.patterns = g_strdup(patterns),
+		.stems = g_ptr_array_new_with_free_func(g_free),
+		.names = g_hash_table_new(g_str_hash, g_str_equal),
+		.extras = g_byte_array_new(),
+	};
+	g_ptr_array_set_size(fold->stems, NAME_FIRST);
+	relay_init(&fold->relay);
+	return fold;
+}
+
+void fold_free(struct fold *fold)
+{
+	if (!fold)
+		return;
+
+	relay_free(&fold->relay);
+	g_hash_table_unref(fold->names);
+	g_ptr_array_unref(fold->stems);
+	g_byte_array_unref(fold->extras);
+	g_free(fold->patterns);
+	g_free(fold);
+}
+
+struct sink *fold_sink(struct fold *fold)
+{
+	return &fold->relay.sink;
+}
+
+uint64_t fold_events(const struct fold *fold)
+{
+	return fold ? fold->events : 0;
+}
+
+void fold_flush(struct fold *fold)
+{
+	g_autoptr(GPtrArray) tracks = relay_tracks(&fold->relay);
+
+	for (unsigned i = 0; i < tracks->len; i++)
+		flush_own_sums(fold, tracks->pdata[i]);
+}
+
+void fold_show(struct fold *fold, struct sink *sink)
+{
+	g_autoptr(GPtrArray) tracks = relay_tracks(&fold->relay);
+
+	for (unsigned i = 0; i < tracks->len; i++)
+		send_tables(fold, tracks->pdata[i], sink);
+}
+
+static bool strip_suffix(struct text *text, const char *suffix)
+{
+	size_t size = strlen(suffix);
+	bool has_it =
+		text->size >= size && memcmp(text->bytes + text->size - size, suffix, size) == 0;
+
+	text->size -= has_it ? size : 0;
+	return has_it;
+}
+
+bool fold_key_parse(struct text key, struct fold_key *ret)
+{
+	const size_t prefix = sizeof(KEY_PREFIX) - 1;
+	g_autofree char *category = NULL;
+	const char *slash;
+
+	if (key.size <= prefix || memcmp(key.bytes, KEY_PREFIX, prefix) != 0)
+		return false;
+
+	*ret = (struct fold_key){ .field = FOLD_TRUNCATED_NS, .name = { "", 0 } };
+	if (key.size == sizeof(KEY_TRUNCATED) - 1 &&
+	    memcmp(key.bytes, KEY_TRUNCATED, key.size) == 0)
+		return true;
+
+	ret->field = strip_suffix(&key, KEY_COUNT) ? FOLD_COUNT : FOLD_SELF_NS;
+	if (ret->field == FOLD_SELF_NS && !strip_suffix(&key, KEY_SELF))
+		return false;
+
+	slash = memchr(key.bytes, '/', key.size);
+	category = slash ? g_uri_unescape_segment(key.bytes + prefix, slash, NULL) : NULL;
+	if (!category)
+		return false;
+
+	g_strlcpy(ret->category, category, sizeof(ret->category));
+	ret->name = (struct text){ slash + 1, (size_t)(key.bytes + key.size - slash - 1) };
+	return true;
+}

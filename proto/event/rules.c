@@ -1,0 +1,97 @@
+#include "proto/event/rules.h"
+
+#include "proto/event/relay.h"
+#include "proto/event/text.h"
+
+#define SITE_KNOWN (UINT32_C(1) << RULES_MAX)
+
+struct rules {
+	struct relay relay;
+	rule_matched *matched;
+	void *context;
+	unsigned count;
+	struct rule list[RULES_MAX];
+	GPatternSpec *names[RULES_MAX];
+};
+
+/* A bit for each rule with that name. */
+static uint32_t rules_named(const struct rules *rules, const struct event *event)
+{
+	g_autofree char *name = text_make_valid(event_name(event));
+	uint32_t named = 0;
+
+	for (unsigned i = 0; i < rules->count; i++)
+		if (rules->names[i] && g_pattern_spec_match_string(rules->names[i], name))
+			named |= UINT32_C(1) << i;
+	return named;
+}
+
+static void check(struct rules *rules, const struct event *event)
+{
+	uint32_t *known =
+		relay_site_word(relay_track(&rules->relay, event->thread, NULL), event->site);
+	bool is_span = event->kind == EVENT_END || event->kind == EVENT_COMPLETE;
+	uint32_t named;
+
+	if (G_UNLIKELY(event->name.bytes || event->site->id == 0)) {
+		named = rules_named(rules, event);
+	} else {
+		if (G_UNLIKELY(*known == 0))
+			*known = rules_named(rules, event) | SITE_KNOWN;
+		named = *known & ~SITE_KNOWN;
+	}
+
+	for (; named; named &= named - 1) {
+		unsigned i = (unsigned)__builtin_ctz(named);
+
+		if (!rules->list[i].has_limit ||
+		    (is_span && event->time - event->start > rules->list[i].limit_ns))
+			rules->matched(rules->context, i, event);
+	}
+}
+
+static void on_event(struct sink *sink, const struct event *event)
+{
+	struct rules *rules = (struct rules *)sink;
+
+	if (event->kind != EVENT_BEGIN)
+		check(rules, event);
+	relay_send(&rules->relay, event);
+}
+
+struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *matched,
+			void *context, struct sink *next)
+{
+	struct rules *rules = g_new(struct rules, 1);
+
+	*rules = (struct rules){
+		.relay = { .sink.event = on_event,
+			   .next = next,
+			   .track_size = sizeof(struct relay_track) },
+		.matched = matched,
+		.context = context,
+		.count = count,
+	};
+	for (unsigned i = 0; i < count; i++) {
+		rules->list[i] = (struct rule){ NULL, list[i].has_limit, list[i].limit_ns };
+		rules->names[i] = list[i].name ? g_pattern_spec_new(list[i].name) : NULL;
+	}
+	relay_init(&rules->relay);
+	return rules;
+}
+
+void rules_free(struct rules *rules)
+{
+	if (!rules)
+		return;
+
+	for (unsigned i = 0; i < rules->count; i++)
+		g_clear_pointer(&rules->names[i], g_pattern_spec_free);
+	relay_free(&rules->relay);
+	g_free(rules);
+}
+
+struct sink *rules_sink(struct rules *rules)
+{
+	return &rules->relay.sink;
+}

@@ -1,0 +1,24 @@
+/* Watches events go by for those that a rule names. */
+#pragma once
+
+#include "proto/event/event.h"
+
+enum {
+	RULES_MAX = 31
+};
+
+struct rule {
+	const char *name; /* in which * and ? are wildcards; NULL matches nothing */
+	bool has_limit;   /* then only a span that is longer matches */
+	uint64_t limit_ns;
+};
+
+struct rules;
+/* For a span, `event` is its end. */
+typedef void rule_matched(void *context, unsigned rule, const struct event *event);
+
+/* Copies the rules. `next` may be NULL. */
+struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *matched,
+			void *context, struct sink *next);
+void rules_free(struct rules *rules);
+struct sink *rules_sink(struct rules *rules);
