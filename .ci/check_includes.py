@@ -17,7 +17,7 @@ MAY_USE = {
     "client/include/": [*PUBLIC, "initializer_list", "type_traits"],
     "client/lib/": SHM,
     "client/preload/": SHM,
-    "client/tracectl/": PROTO,
+    "client/tracectl/": [*PROTO, "curses.h"],
     "daemon/": [*PROTO, "systemd/*", "liburing.h"],
     "docs/examples/": PUBLIC,
     "tests/": ["*"],

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/tracectl/options.h"
+#include "shm/clock.h"
 
 /* getopt_long() returns a short option's letter, and this plus the id for a long one. */
 enum {
@@ -221,6 +222,7 @@ char *arguments_parse(const struct command *commands, int argc, char **argv, str
 		.format = CONTROL__OUTPUT__FORMAT__PERFETTO,
 		.mode = CONTROL__OPTIONS__MODE__RING,
 		.filter = CONTROL__FILTER__INIT,
+		.interval_ns = NS_PER_S,
 	};
 	prepare_getopt(&parser);
 	problem = argc > 0 ? take_words(&parser, argv) : NULL;

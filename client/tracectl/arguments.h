@@ -17,6 +17,7 @@ enum option_id {
 	OPTION_FORMAT,
 	OPTION_COMPRESS,
 	OPTION_JSON,
+	OPTION_CSV,
 	OPTION_CATEGORIES,
 	OPTION_PID,
 	OPTION_PROCESS,
@@ -32,6 +33,14 @@ enum option_id {
 	OPTION_UNTIL,
 	OPTION_CONTEXT,
 	OPTION_CONTEXT_GROUP,
+	OPTION_BY,
+	OPTION_TREE,
+	OPTION_STACKS,
+	OPTION_BASELINE,
+	OPTION_FAIL_ABOVE,
+	OPTION_INTERVAL,
+	OPTION_SNAPSHOTS,
+	OPTION_SORT,
 	OPTION_HELP,
 	OPTION_VERSION,
 	OPTION_COUNT,
@@ -48,6 +57,16 @@ enum option_id {
 #define FILTER_OPTIONS                                                                  \
 	(SELECTION_OPTIONS | OPTION_BIT(LAST) | OPTION_BIT(SINCE) | OPTION_BIT(UNTIL) | \
 	 OPTION_BIT(CONTEXT) | OPTION_BIT(CONTEXT_GROUP))
+
+enum sort_key {
+	SORT_SELF,
+	SORT_TOTAL,
+	SORT_RATE,
+	SORT_P99,
+	SORT_MAX,
+	SORT_NAME,
+	SORT_KEY_COUNT,
+};
 
 struct arguments;
 
@@ -76,6 +95,12 @@ struct arguments {
 	uint64_t duration_ns;
 	/* Its categories, process and least duration also choose what a session records. */
 	Control__Filter filter;
+
+	unsigned grouping; /* enum grouping */
+	char *baseline;
+	double fail_above; /* percent */
+	uint64_t interval_ns, snapshots;
+	enum sort_key sort;
 };
 
 #define GIVEN(arguments, name) (((arguments)->given & OPTION_BIT(name)) != 0)

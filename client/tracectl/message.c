@@ -20,7 +20,7 @@ void say(const char *format, ...)
 	fprintf(stderr, "tracectl: %s\n", escaped);
 }
 
-G_GNUC_PRINTF(1, 2) static struct phrase phrase_new(const char *format, ...)
+struct phrase phrase_new(const char *format, ...)
 {
 	struct phrase phrase;
 	va_list arguments;

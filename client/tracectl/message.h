@@ -25,6 +25,7 @@ struct phrase {
 	char text[96];
 };
 
+struct phrase phrase_new(const char *format, ...) G_GNUC_PRINTF(1, 2);
 struct phrase phrase_size(uint64_t bytes);
 struct phrase phrase_duration(uint64_t ns);
 struct phrase phrase_processes(uint64_t count);

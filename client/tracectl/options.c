@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "client/tracectl/values.h"
+#include "proto/stats/profile.h"
 #include "shm/clock.h"
 #include "shm/patterns.h"
 
@@ -153,6 +154,59 @@ static const char *take_context_group(struct arguments *arguments, char *value)
 	return parse_context(value, &arguments->filter.context_group);
 }
 
+static const char *take_by(struct arguments *arguments, char *value)
+{
+	g_auto(GStrv) words = g_strsplit(value, ",", -1);
+
+	for (char **word = words; *word; word++)
+		if (g_ascii_strcasecmp(g_strstrip(*word), "thread") == 0)
+			arguments->grouping |= GROUP_BY_PROCESS | GROUP_BY_THREAD;
+		else if (g_ascii_strcasecmp(*word, "process") == 0)
+			arguments->grouping |= GROUP_BY_PROCESS;
+		else if (g_ascii_strcasecmp(*word, "context") == 0)
+			arguments->grouping |= GROUP_BY_CONTEXT;
+		else
+			return "expected thread, process or context, or two as in process,context";
+	return *words ? NULL : "expected thread, process or context";
+}
+
+static const char *take_baseline(struct arguments *arguments, char *value)
+{
+	arguments->baseline = value;
+	return *value ? NULL : "expected the trace to compare with";
+}
+
+static const char *take_fail_above(struct arguments *arguments, char *value)
+{
+	return parse_percentage(value, &arguments->fail_above);
+}
+
+static const char *take_interval(struct arguments *arguments, char *value)
+{
+	const char *problem = parse_duration(value, &arguments->interval_ns);
+
+	return problem || arguments->interval_ns >= 10 * NS_PER_MS ? problem : "the least is 10ms";
+}
+
+static const char *take_snapshots(struct arguments *arguments, char *value)
+{
+	return g_ascii_string_to_unsigned(value, 10, 1, UINT64_MAX, &arguments->snapshots, NULL)
+		       ? NULL
+		       : "expected a number from 1 up";
+}
+
+const char *const sort_key_names[SORT_KEY_COUNT] = {
+	"self", "total", "rate", "p99", "max", "name"
+};
+
+static const char *take_sort(struct arguments *arguments, char *value)
+{
+	for (arguments->sort = 0; arguments->sort < SORT_KEY_COUNT; arguments->sort++)
+		if (g_ascii_strcasecmp(value, sort_key_names[arguments->sort]) == 0)
+			return NULL;
+	return "expected self, total, rate, p99, max or name";
+}
+
 const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_SESSION] = { 's', "session", "NAME", "which of your sessions", take_session },
 	[OPTION_OUTPUT] = { 'o', "output", "FILE", "- is stdout; .json is Chrome JSON, .gz gzips",
@@ -162,6 +216,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_COMPRESS] = { 'z', "compress", NULL, "compressed packets, which Perfetto opens",
 			      NULL },
 	[OPTION_JSON] = { 0, "json", NULL, "print JSON, for programs", NULL },
+	[OPTION_CSV] = { 0, "csv", NULL, "print CSV, for spreadsheets", NULL },
 	[OPTION_CATEGORIES] = { 'c', "categories", "PATTERNS",
 				"only these, as in 'db*,net,-db.pool'", take_categories },
 	[OPTION_PID] = { 'p', "pid", "PID", "only that process and its descendants", take_pid },
@@ -188,6 +243,18 @@ const struct option_info option_table[OPTION_COUNT] = {
 			     take_context },
 	[OPTION_CONTEXT_GROUP] = { 0, "context-group", "ID",
 				   "only events of that group of contexts", take_context_group },
+	[OPTION_BY] = { 0, "by", "GROUP", "a table for each thread, process or context", take_by },
+	[OPTION_TREE] = { 0, "tree", NULL, "a call tree", NULL },
+	[OPTION_STACKS] = { 0, "stacks", NULL, "folded stacks, for flame graph tools", NULL },
+	[OPTION_BASELINE] = { 0, "baseline", "FILE", "show what changed since that trace",
+			      take_baseline },
+	[OPTION_FAIL_ABOVE] = { 0, "fail-above", "PERCENT",
+				"fail if a span is that much slower, or is gone", take_fail_above },
+	[OPTION_INTERVAL] = { 'i', "interval", "DURATION", "what each table covers (default 1s)",
+			      take_interval },
+	[OPTION_SNAPSHOTS] = { 'n', "snapshots", "COUNT", "print that many plain tables, and exit",
+			       take_snapshots },
+	[OPTION_SORT] = { 0, "sort", "COLUMN", "self, total, rate, p99, max or name", take_sort },
 	[OPTION_HELP] = { 'h', "help", NULL, "show this help", NULL },
 	[OPTION_VERSION] = { 'V', "version", NULL, "show the version", NULL },
 };

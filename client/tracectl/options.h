@@ -13,6 +13,7 @@ struct option_info {
 };
 
 extern const struct option_info option_table[OPTION_COUNT];
+extern const char *const sort_key_names[SORT_KEY_COUNT];
 
 /* As --mode takes it and `status` shows it. */
 const char *mode_name(Control__Options__Mode mode);

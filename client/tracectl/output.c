@@ -234,6 +234,13 @@ int output_open_stdout(struct output *output, Control__Output__Format format)
 	return open_inherited(output, STDOUT_FILENO);
 }
 
+void output_adopt(struct output *output, int fd, const char *name)
+{
+	set_format(output, CONTROL__OUTPUT__FORMAT__PERFETTO);
+	set_name(output, name, false);
+	output->fd = fd;
+}
+
 int output_open_trace_marker(struct output *output)
 {
 	const char *folder = g_getenv("TRACEDD_TRACEFS");

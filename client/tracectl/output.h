@@ -27,6 +27,8 @@ struct output {
 /* Opens what -o names, or a new file with a dated name. Closing is needed whatever the result. */
 int output_open(struct output *output, const struct arguments *arguments);
 int output_open_stdout(struct output *output, Control__Output__Format format);
+/* Takes over a descriptor, for a Perfetto trace. */
+void output_adopt(struct output *output, int fd, const char *name);
 int output_open_trace_marker(struct output *output);
 
 /* The trace is good: it stays, under the name that was asked for. */

@@ -265,6 +265,19 @@ const char *parse_buffer_size(const char *text, uint64_t *ret)
 	return NULL;
 }
 
+const char *parse_percentage(const char *text, double *ret)
+{
+	double percent = g_ascii_strtod(text, NULL);
+
+	if (!matches("^ *\\+?(\\d{1,9}(\\.\\d*)?|\\.\\d+) *%? *$", text))
+		return "expected a percentage such as 10% or 2.5%";
+	if (percent > 0 && percent < 1 && !strchr(text, '%'))
+		return "that could be a fraction or a percentage; add %, as in 10% or 0.1%";
+
+	*ret = percent;
+	return NULL;
+}
+
 const char *session_name_problem(const char *name)
 {
 	static const char allowed[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._@-";

@@ -22,4 +22,6 @@ const char *parse_time(const char *text, const struct now *now, uint64_t *ret_ns
 const char *parse_id(const char *text, uint64_t *ret);
 const char *parse_pid(const char *text, int32_t *ret);
 const char *parse_buffer_size(const char *text, uint64_t *ret);
+/* "10%", "2.5 %", "10". */
+const char *parse_percentage(const char *text, double *ret);
 const char *session_name_problem(const char *name);
