@@ -1,5 +1,5 @@
 /* Using the header and the library from outside the repository. */
-#include "tests/support/daemon.h"
+#include "tests/support/install.h"
 
 #define PROGRAMS "'" TEST_SOURCE "/tests/e2e/programs'"
 #define INCLUDE "-I'" TEST_SOURCE "/client/include'"
@@ -38,42 +38,26 @@ TEST(disabled_header_evaluates_nothing_even_unoptimised)
 	ck_assert_str_eq(shell_ok("./a.out").out, "app=0 hidden=0 evaluated=0\n");
 }
 
-static void assert_records_basics(const char *tracectl)
-{
-	struct result result =
-		shell_ok("%s record -c '*,-hidden' -o out.pftrace ./a.out", tracectl);
-
-	ck_assert_str_eq(result.out, "app=1 hidden=0 evaluated=1\n");
-	ck_assert_uint_eq(summary_count(result.err, "events"), 14);
-}
-
 TEST(static_library_records_like_the_shared_one)
 {
 	shell_ok(TEST_CC " " TEST_CFLAGS " " INCLUDE " -pthread " PROGRAMS "/basics.c '" TEST_BUILD
 			 "/lib/libtracedd.a'");
 	assert_lacks(shell_ok("readelf -d a.out").out, "libtracedd");
-	assert_records_basics("tracectl");
-}
-
-/* It copies the files that are under test, and must not rebuild them beneath other suites. */
-static void install(const char *variables)
-{
-	shell_ok("env -u MAKEFLAGS make -C '" TEST_SOURCE "' --assume-old=all install"
-		 " BUILD='" TEST_BUILD "' %s",
-		 variables);
+	assert_records_basics("tracectl", "./a.out");
 }
 
 TEST(installed_prefix_builds_and_records_an_outside_program)
 {
-	install("PREFIX=\"$PWD/prefix\"");
+	run_make("install PREFIX=\"$PWD/prefix\"");
 	shell_ok("cp " PROGRAMS "/basics.c . && " TEST_CC " " TEST_CFLAGS " -pthread basics.c"
 		 " $(PKG_CONFIG_PATH=prefix/lib/pkgconfig pkg-config --cflags --libs tracedd)");
-	assert_records_basics("PATH=/nowhere LD_LIBRARY_PATH=prefix/lib prefix/bin/tracectl");
+	assert_records_basics("PATH=/nowhere LD_LIBRARY_PATH=prefix/lib prefix/bin/tracectl",
+			      "./a.out");
 }
 
 TEST(install_stages_under_destdir)
 {
-	install("PREFIX=/opt/tracedd DESTDIR=\"$PWD/stage\"");
+	run_make("install PREFIX=/opt/tracedd DESTDIR=\"$PWD/stage\"");
 	ck_assert_str_eq(shell_ok("find stage ! -type d ! -path 'stage/opt/tracedd/*'").out, "");
 	shell_ok("cd stage/opt/tracedd && ls -L bin/tracedd bin/tracectl include/tracedd.h"
 		 " lib/libtracedd.so lib/libtracedd.a");
