@@ -14,7 +14,7 @@ INSTALLED += $(UNITS:%=$(UNIT_FOLDER)/%) $(CMAKE_FILES:%=$(CMAKE_FOLDER)/%) $(SY
 	$(foreach page,$(MAN_PAGES),$(call man_path,$(page)))
 
 # The prefix as sed's replacement text, for a unit, in which % is special.
-unit_prefix = $(subst %,%%,$(subst |,\|,$(subst &,\&,$(prefix))))
+unit_prefix = $(subst %,%%,$(subst |,\|,$(subst &,\&,$(subst \,\\,$(prefix)))))
 
 fill_in = sed -e $(call quote,s|@BINDIR@|$(unit_prefix)/bin|) \
 	-e 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|' \
