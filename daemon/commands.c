@@ -26,6 +26,11 @@ static bool check_categories(struct command *command, const char *categories)
 	return !problem || refuse(command, "bad list of categories: %s", problem);
 }
 
+static bool is_series(const Control__Options *options)
+{
+	return options->rotate_size > 0 || options->n_rules > 0;
+}
+
 static bool take_destination(struct command *command)
 {
 	static const enum format_kind kinds[] = {
@@ -36,16 +41,20 @@ static bool take_destination(struct command *command)
 		[CONTROL__OUTPUT__FORMAT__ATRACE] = FORMAT_ATRACE,
 	};
 	const Control__Output *output = command->request->output;
-	int fd = command->connection->passed_fd;
+	const Control__Options *options = command->request->options;
+	bool is_folder = command->request->command == CONTROL__REQUEST__COMMAND__START && options &&
+			 is_series(options);
+	int fd = is_folder ? -1 : command->connection->passed_fd;
 
 	if (!output)
 		return true;
 	if ((unsigned)output->format >= G_N_ELEMENTS(kinds))
 		return refuse(command, "the daemon does not know that format; upgrade it");
-	if (fd < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY)
+	if (!is_folder && (fd < 0 || (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY))
 		return refuse(command, "cannot write %s: it is not open for writing", output->name);
 
-	command->connection->passed_fd = -1;
+	if (!is_folder)
+		command->connection->passed_fd = -1;
 	command->destination = (struct destination){
 		fd,
 		g_strdup(output->name),
@@ -86,9 +95,9 @@ static bool may_replace(struct command *command)
 			      command->name, command->option);
 	if (!old->is_complete)
 		return refuse(command,
-			      "session '%s' is still writing %s; wait, or give it up with: "
+			      "session '%s' is still writing its output; wait, or give it up with: "
 			      "tracectl clear%s",
-			      command->name, old->export->name, command->option);
+			      command->name, command->option);
 	if (old->buffer && !old->dumped && old->events + old->lost > 0)
 		return refuse(command,
 			      "session '%s' holds a trace that was never dumped; save it with: "
@@ -121,6 +130,27 @@ static bool check_size(struct command *command, Control__Options *options)
 	return true;
 }
 
+static bool check_series(struct command *command, const Control__Options *options)
+{
+	bool is_stream = options->mode == CONTROL__OPTIONS__MODE__STREAM;
+
+	if (!command->request->attached || !command->destination.name ||
+	    (options->rotate_size > 0 && (!is_stream || options->rotate_size < ROTATE_SIZE_MIN)) ||
+	    (options->n_rules > 0 && options->mode != CONTROL__OPTIONS__MODE__RING))
+		return refuse(command, "the request's mode and folder do not go together");
+	if (options->n_rules > RULES_MAX)
+		return refuse(command, "a session takes at most %d rules", RULES_MAX);
+
+	for (size_t i = 0; i < options->n_rules; i++)
+		if (strlen(options->rules[i]->text) > RULE_TEXT_MAX ||
+		    (options->rules[i]->name &&
+		     (strlen(options->rules[i]->name) > RULE_TEXT_MAX ||
+		      !g_utf8_validate(options->rules[i]->name, -1, NULL))))
+			return refuse(command, "a rule is at most %d bytes of UTF-8",
+				      RULE_TEXT_MAX);
+	return true;
+}
+
 static bool check_options(struct command *command, Control__Options *options)
 {
 	bool has_output = command->destination.name;
@@ -134,7 +164,10 @@ static bool check_options(struct command *command, Control__Options *options)
 		return refuse(command, "only 'tracectl record COMMAND' may make programs wait");
 	if (options->duration_ns > INT64_MAX || options->min_duration_ns > INT64_MAX)
 		return refuse(command, "the duration is too long");
-	return check_categories(command, options->categories) && check_size(command, options);
+	return check_categories(command, options->categories) &&
+	       (!options->fold || check_categories(command, options->fold)) &&
+	       (!is_series(options) || check_series(command, options)) &&
+	       check_size(command, options);
 }
 
 static void wait_for(struct connection *connection, struct session *session)
@@ -163,6 +196,7 @@ static bool run_start(struct command *command)
 
 	session = session_start(daemon, &connection->peer, charge, command->name,
 				command->request->options, &command->destination);
+	connection->started_session = true;
 	session->is_attached = connection->is_attached = command->request->attached;
 	if (session->is_attached)
 		wait_for(connection, session);
@@ -227,8 +261,8 @@ static void start_dump(struct command *command)
 	connection->dump_reply = report_prepare_dump(session);
 	connection->dump_buffer_id = session->buffer_id;
 	connection->dump = session_dump(session, &command->destination,
-					filter_of(command->request->filter, session), on_dump_done,
-					connection);
+					filter_of(command->request->filter, session),
+					&(struct export_owner){ on_dump_done, NULL, connection });
 }
 
 static bool run_dump(struct command *command)
@@ -304,6 +338,19 @@ static bool run_set(struct command *command)
 	return true;
 }
 
+static bool run_next_file(struct command *command)
+{
+	struct export *series = command->session ? session_series(command->session) : NULL;
+	struct destination *file = &command->destination;
+
+	if (!series || !file->name || !export_open_file(series, file->fd, file->name))
+		return refuse(command, "session '%s' is not waiting for a file", command->name);
+
+	file->fd = -1;
+	report_session(command->connection, command->session, true);
+	return true;
+}
+
 static bool run_status(struct command *command)
 {
 	poll_thoroughly(command->connection->daemon, false);
@@ -320,6 +367,7 @@ void commands_run(struct connection *connection, Control__Request *request)
 		[CONTROL__REQUEST__COMMAND__CLEAR] = run_clear,
 		[CONTROL__REQUEST__COMMAND__SET] = run_set,
 		[CONTROL__REQUEST__COMMAND__STATUS] = run_status,
+		[CONTROL__REQUEST__COMMAND__NEXT_FILE] = run_next_file,
 	};
 	struct command command = { .connection = connection,
 				   .request = request,

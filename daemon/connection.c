@@ -13,6 +13,8 @@
 
 void connection_free(struct connection *connection)
 {
+	if (connection->awaited && connection->started_session)
+		session_orphan(connection->awaited);
 	if (connection->awaited)
 		g_queue_remove(&connection->awaited->waiters, connection);
 	tidy_soon(connection->daemon);

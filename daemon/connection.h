@@ -20,7 +20,8 @@ struct connection {
 	bool has_request, has_last_reply;
 
 	struct session *awaited; /* it is among that one's waiters */
-	bool is_attached;        /* and stops it by hanging up */
+	bool started_session;
+	bool is_attached; /* and stops it by hanging up */
 
 	/* A dump goes on if its session is cleared, so it keeps what it will say about it. */
 	struct export *dump;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "daemon/autopsy.h"
 #include "daemon/clients.h"
 #include "daemon/connection.h"
 #include "daemon/drain.h"
@@ -55,6 +56,7 @@ void daemon_free(struct daemon *daemon)
 	LIST_FOREACH(connection, &daemon->connections)
 		connection_free(connection);
 	clients_free(daemon);
+	autopsies_advance(daemon, true);
 	LIST_FOREACH(producer, &daemon->producers)
 		producer_retire(producer);
 

@@ -27,7 +27,7 @@ struct daemon {
 	int spare_fd;      /* given up to turn a connection away when descriptors run out */
 	GHashTable *users; /* by uid */
 	GQueue greetings;  /* connections whose region is yet to come */
-	GQueue producers, sessions, connections, exports;
+	GQueue producers, sessions, connections, exports, autopsies;
 
 	struct timebase timebase;
 	struct packer drained, repacked;

@@ -21,10 +21,9 @@ struct pass {
 
 static void deliver(void *context, struct chunk *chunk, bool has_memory)
 {
-	struct pass *pass = context;
+	const struct pass *pass = context;
 	struct subscription *subscription;
 
-	pass->result.delivered = true;
 	LIST_FOREACH(subscription, &pass->producer->subscriptions)
 		intake_take(subscription, pass->stream->decoder.thread, chunk, has_memory);
 }

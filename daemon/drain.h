@@ -4,8 +4,7 @@
 #include "daemon/producer.h"
 
 struct drained {
-	uint32_t blocks; /* that it freed */
-	bool delivered;
+	uint32_t blocks;  /* that it freed */
 	bool gap_in_hand; /* a thread was in the middle of noting a loss */
 };
 

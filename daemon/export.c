@@ -2,88 +2,103 @@
 
 #include <unistd.h>
 
-#include "daemon/output.h"
+#include "proto/event/fold.h"
 #include "proto/event/merge.h"
+#include "proto/event/seam.h"
 
 enum {
 	PIECE_WORTH_WRITING = 256 * 1024,
 	PIECE_MOST = 2 * 1024 * 1024, /* encoding pauses here until the output is free */
 	SLICES_PER_TURN = 4,
+	FILE_END_ROOM = 8 * 1024, /* for the events until the next check, and what ends a file */
 };
-
-/* How far a file may lag, and so what a crash of the daemon may cost it. */
-#define FILE_FLUSH_INTERVAL_NS (100 * NS_PER_MS)
 
 void destination_clear(struct destination *destination)
 {
-	if (destination->name)
+	if (destination->name && destination->fd >= 0)
 		close(destination->fd);
 	g_clear_pointer(&destination->name, g_free);
 }
 
-static void wake(struct export *export)
+static void wake(void *context)
 {
+	const struct export *export = context;
+
 	(void)sd_event_source_set_enabled(export->daemon->export_work, SD_EVENT_ONESHOT);
 }
 
-struct totals export_totals(const struct export *export)
+static struct trace_file *first_file(const struct export *export)
 {
-	return export->nesting ? nesting_totals(export->nesting) : export->totals;
+	return export->files.head->data;
+}
+
+static struct trace_file *last_file(const struct export *export)
+{
+	return export->files.tail->data;
+}
+
+uint64_t export_bytes(const struct export *export)
+{
+	return export->bytes + (export->files.head ? first_file(export)->bytes : 0);
+}
+
+static struct totals totals_so_far(const struct export *export)
+{
+	struct totals totals = nesting_totals(export->nesting);
+
+	totals.events -= fold_events(export->fold);
+	return totals;
 }
 
 static void release(struct export *export)
 {
-	export->totals = export_totals(export);
-	/* In this order, since the nesting tells the encoder about all that goes. */
+	if (!export->nesting)
+		return;
+
+	export->totals = totals_so_far(export);
+	export->bytes = export_bytes(export);
+	/* In this order, since each tells the next about all that goes. */
 	g_clear_pointer(&export->nesting, nesting_free);
-	g_clear_pointer(&export->format, format_free);
-	if (export->link.data)
-		g_queue_unlink(&export->daemon->exports, &export->link);
-	export->link.data = NULL;
-}
-
-static void conclude(struct export *export, int error, bool is_valid)
-{
-	int close_error = output_free(g_steal_pointer(&export->output));
-
-	if (error || close_error) {
-		g_autofree char *size = g_format_size_full(export->bytes, G_FORMAT_SIZE_IEC_UNITS);
-		g_autofree char *kept =
-			is_valid && export->bytes > 0
-				? g_strdup_printf(" (the first %s are a valid trace)", size)
-				: g_strdup("");
-
-		export->error = g_strdup_printf("cannot write %s: %s%s", export->name,
-						g_strerror(error ? error : close_error), kept);
-	}
-	release(export);
+	g_clear_pointer(&export->fold, fold_free);
+	g_clear_pointer(&export->seam, seam_free);
+	g_queue_clear_full(&export->files, (GDestroyNotify)trace_file_free);
+	g_queue_unlink(&export->daemon->exports, &export->link);
 	store_free(&export->store);
 	store_init(&export->store);
-	export->done(export->context, export);
 }
 
-static void on_written(void *context, GString *piece, size_t written, int error)
+static bool is_file_full(void *context)
+{
+	const struct export *export = context;
+
+	return !export->orphaned &&
+	       trace_file_size(last_file(export)) + FILE_END_ROOM >= export->rotate_size;
+}
+
+static struct sink *turn_file(void *context)
 {
 	struct export *export = context;
-	size_t whole = error ? format_whole_prefix(export->format, piece->str, written) : written;
+	struct totals totals = seam_totals(export->seam);
 
-	export->spare = g_string_truncate(piece, 0);
-	if (error) {
-		bool is_valid = output_take_back(export->output, written - whole);
+	trace_file_finish(last_file(export), &totals);
+	g_queue_push_tail(&export->files,
+			  trace_file_new(&last_file(export)->options, wake, export));
+	return format_sink(last_file(export)->format);
+}
 
-		export->bytes += is_valid ? whole : written;
-		conclude(export, error, is_valid);
-		return;
-	}
-
-	export->bytes += written;
-	wake(export);
+static size_t piece_size(const struct export *export)
+{
+	return export->rotate_size ? MIN(export->rotate_size / 4, PIECE_WORTH_WRITING)
+				   : PIECE_WORTH_WRITING;
 }
 
 static bool can_encode(const struct export *export)
 {
-	return !export->finished && (!export->merged || export->ending) &&
-	       format_pending(export->format) < PIECE_MOST;
+	/* How far a compressed file has got shows only when a piece is taken. */
+	size_t most = export->rotate_size ? MIN(export->rotate_size / 4, PIECE_MOST) : PIECE_MOST;
+
+	return !last_file(export)->is_finished && (!export->merged || export->ending) &&
+	       export->files.length == 1 && format_pending(last_file(export)->format) < most;
 }
 
 static void encode(struct export *export)
@@ -94,52 +109,60 @@ static void encode(struct export *export)
 			struct totals totals;
 
 			nesting_finish(export->nesting);
-			totals = nesting_totals(export->nesting);
-			format_finish(export->format, &totals);
-			export->finished = true;
+			totals = export->seam ? seam_totals(export->seam) : totals_so_far(export);
+			trace_file_finish(last_file(export), &totals);
+		} else if (export->merged && trace_file_is_due(last_file(export))) {
+			nesting_advance(export->nesting, export->until);
 		}
+	}
+
+	if (export->fold && !last_file(export)->is_finished && export->until >= export->sums_due) {
+		export->sums_due = export->until + NS_PER_S;
+		fold_flush(export->fold);
 	}
 }
 
-/* Returns an errno if a write could not be started. */
-static int flush(struct export *export)
+static void conclude(struct export *export, const char *error)
 {
-	uint64_t now = clock_now();
-	GString *piece;
-	int error;
-
-	if (!export->finished) {
-		if (export->merged && now >= export->flush_due)
-			nesting_advance(export->nesting, export->until);
-		if (format_pending(export->format) <
-		    (now >= export->flush_due ? 1 : PIECE_WORTH_WRITING))
-			return 0;
-	}
-
-	export->last_piece_taken = export->finished;
-	export->flush_due = now + export->flush_interval;
-	piece = format_take(export->format, g_steal_pointer(&export->spare));
-	error = piece->len > 0 ? output_write(export->output, piece) : 0;
-	if (!output_is_busy(export->output))
-		export->spare = piece;
-	return error;
+	export->error = g_strdup(error);
+	release(export);
+	export->owner.done(export->owner.context, export);
 }
 
 static void work(struct export *export)
 {
-	int error = 0;
+	struct trace_file *file = first_file(export);
+
+	if (!file->output && !file->is_done) {
+		if (export->orphaned) {
+			conclude(export, "nobody is left to open the next file");
+		} else if (!export->asked_for_file) {
+			export->asked_for_file = true;
+			export->owner.file(export->owner.context, export, file);
+		}
+		return;
+	}
 
 	/* The header goes out alone, so that even a disk that is nearly full gets a valid trace. */
-	if (export->flush_due > 0)
+	if (export->started && !file->is_done)
 		encode(export);
-	if (!output_is_busy(export->output) && !export->last_piece_taken)
-		error = flush(export);
-	export->flush_due = MAX(export->flush_due, 1);
+	export->started = true;
+	trace_file_flush(file, piece_size(export));
+	if (!file->is_done) {
+		if (can_encode(export))
+			wake(export);
+		return;
+	}
 
-	if (error || (export->last_piece_taken && !output_is_busy(export->output)))
-		conclude(export, error, true);
-	else if (can_encode(export))
-		wake(export);
+	if (export->owner.file)
+		export->owner.file(export->owner.context, export, file);
+	if (file->error || export->files.length == 1) {
+		conclude(export, file->error);
+		return;
+	}
+	export->bytes += file->bytes;
+	trace_file_free(g_queue_pop_head(&export->files));
+	wake(export);
 }
 
 static int on_work(sd_event_source *source, void *userdata)
@@ -166,31 +189,42 @@ int exports_setup(struct daemon *daemon)
 		     : sd_event_source_set_priority(daemon->export_work, SD_EVENT_PRIORITY_IDLE);
 }
 
+struct sink *export_sink(struct export *export)
+{
+	return export->fold   ? fold_sink(export->fold)
+	       : export->seam ? seam_sink(export->seam)
+			      : format_sink(last_file(export)->format);
+}
+
 struct export *export_new(struct daemon *daemon, struct destination *destination,
-			  const struct filter *filter, export_done *done, void *context)
+			  const struct export_stages *stages, const struct export_owner *owner)
 {
 	struct export *export = g_new(struct export, 1);
-	enum format_kind kind = destination->format.kind;
-	struct filter own = *filter;
+	struct filter filter = stages->filter;
 
 	*export = (struct export){
 		.daemon = daemon,
 		.link.data = export,
+		.owner = *owner,
 		.name = g_steal_pointer(&destination->name),
-		.done = done,
-		.context = context,
-		.categories = g_strdup(filter->categories),
-		.process_glob = g_strdup(filter->process_glob),
-		.format = format_new(&destination->format),
-		.output = output_new(daemon->outputs, destination->fd, kind == FORMAT_ATRACE,
-				     on_written, export),
-		.spare = g_string_new(""),
-		.flush_interval = kind <= FORMAT_CHROME_JSON ? FILE_FLUSH_INTERVAL_NS : 0,
+		.categories = g_strdup(filter.categories),
+		.process_glob = g_strdup(filter.process_glob),
+		.rotate_size = stages->rotate_size,
 		.merged = true,
 	};
-	own.categories = export->categories;
-	own.process_glob = export->process_glob;
-	export->nesting = nesting_new(format_sink(export->format), &own);
+	g_queue_push_tail(&export->files, trace_file_new(&destination->format, wake, export));
+	if (destination->fd >= 0)
+		trace_file_open(first_file(export), daemon->outputs, destination->fd, export->name);
+
+	if (stages->rotate_size)
+		export->seam = seam_new(&(struct seam_files){ is_file_full, turn_file, export },
+					export_sink(export));
+	if (stages->fold)
+		export->fold = fold_new(stages->fold, export_sink(export));
+	filter.categories = export->categories;
+	filter.process_glob = export->process_glob;
+	export->nesting = nesting_new(export_sink(export), &filter);
+
 	store_init(&export->store);
 	g_queue_push_tail_link(&daemon->exports, &export->link);
 	wake(export);
@@ -202,11 +236,8 @@ void export_free(struct export *export)
 	if (!export)
 		return;
 
-	(void)output_free(export->output);
 	release(export);
 	store_free(&export->store);
-	if (export->spare)
-		g_string_free(export->spare, true);
 	g_free(export->categories);
 	g_free(export->process_glob);
 	g_free(export->error);
@@ -225,4 +256,21 @@ void export_end(struct export *export, uint64_t until)
 {
 	export->ending = true;
 	export_advance(export, until);
+}
+
+bool export_open_file(struct export *export, int fd, const char *name)
+{
+	if (!export->nesting || !export->asked_for_file)
+		return false;
+
+	export->asked_for_file = false;
+	trace_file_open(first_file(export), export->daemon->outputs, fd, name);
+	wake(export);
+	return true;
+}
+
+void export_orphan(struct export *export)
+{
+	export->orphaned = true;
+	wake(export);
 }

@@ -79,7 +79,7 @@ static void store(struct subscription *subscription, struct thread *thread, stru
 	if (chunk->flags & CHUNK_HAS_GAP)
 		session->lost += lost_in(chunk, &gap_opens);
 	tally(subscription, thread, chunk, gap_opens);
-	store_add(session->store, thread, chunk);
+	session_store(session, thread, chunk);
 }
 
 static void drop(struct subscription *subscription, struct thread *thread,

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "daemon/autopsy.h"
 #include "daemon/clients.h"
 #include "daemon/drain.h"
 #include "daemon/intake.h"
@@ -21,6 +22,7 @@ enum {
 	REGION_SHARE = 64,
 
 	LOSSLESS_QUEUE = 8 * 1024 * 1024,
+	BLOCKS_WORTH_EVICTING = 32,
 	GAP_ATTEMPTS = 8,
 	SLOW_DRAIN_US = 20,
 	USER_TURN_US = 10000,
@@ -31,7 +33,8 @@ static struct drained drain(struct producer *producer, bool with_names)
 	struct drained drained = drain_producer(producer, with_names);
 	const struct subscription *subscription;
 
-	if (drained.delivered)
+	/* Small amounts can wait for the end of the round. */
+	if (drained.blocks >= BLOCKS_WORTH_EVICTING)
 		LIST_FOREACH(subscription, &producer->subscriptions)
 			session_make_room(subscription->session);
 	return drained;
@@ -41,6 +44,7 @@ static void advance_sessions(struct daemon *daemon)
 {
 	struct session *session;
 
+	autopsies_advance(daemon, false);
 	LIST_FOREACH(session, &daemon->sessions)
 		if (session_is_running(session))
 			session_advance(session, daemon->timebase.cut.ns);

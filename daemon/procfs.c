@@ -36,6 +36,18 @@ bool procfs_name(pid_t pid, pid_t tid, char ret[NAME_SIZE])
 	return true;
 }
 
+int procfs_zombie_status(pid_t pid)
+{
+	char stat[1024];
+	const char *after_name =
+		read_start(pid, pid, "stat", stat, sizeof(stat)) ? strrchr(stat, ')') : NULL;
+
+	/* It is the last field. */
+	return after_name && g_str_has_prefix(after_name, ") Z ")
+		       ? (int)strtol(strrchr(stat, ' '), NULL, 10)
+		       : -1;
+}
+
 void procfs_ancestors(pid_t pid, GArray *ret)
 {
 	char stat[128];

@@ -9,5 +9,7 @@
 
 /* The name of one of its threads; with `tid` equal to `pid`, that of the process. */
 bool procfs_name(pid_t pid, pid_t tid, char ret[NAME_SIZE]);
+/* The wait status of a zombie, as far as we may see it; -1 for any other process. */
+int procfs_zombie_status(pid_t pid);
 /* Appends the pids of its parent, that one's parent and so on. */
 void procfs_ancestors(pid_t pid, GArray *ret);

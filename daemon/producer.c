@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "daemon/autopsy.h"
 #include "daemon/drain.h"
 #include "daemon/log.h"
 #include "daemon/manager.h"
@@ -17,6 +18,10 @@
 
 #define NAME_FIRST_CHECK_NS (10 * NS_PER_MS)
 #define NAME_LAST_CHECK_NS (30 * NS_PER_S)
+
+enum {
+	SIBLINGS_MAX = 64
+};
 
 static void close_if_open(int fd)
 {
@@ -133,6 +138,8 @@ static void retire(struct producer *producer, bool replaced)
 	}
 	if (producer_is_traced(producer))
 		drain_end(producer, replaced);
+	if (producer_is_traced(producer) && producer->dead && !replaced)
+		autopsy_start(producer);
 	sessions_forget(producer);
 	if (producer->dead)
 		manager_drop_region(producer);
@@ -169,6 +176,17 @@ static bool has_exited(int pidfd)
 	return pidfd == -ESRCH || poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) > 0;
 }
 
+void producers_retire_exited(struct daemon *daemon)
+{
+	struct producer *producer;
+
+	LIST_FOREACH(producer, &daemon->producers) {
+		producer->dead = has_exited(producer->pidfd);
+		if (producer->dead)
+			producer_retire(producer);
+	}
+}
+
 /* Before Linux 6.9 all pidfds share an inode, and only a death tells a reused pid apart. */
 static bool is_same_process(const struct producer *old, const struct newcomer *newcomer)
 {
@@ -182,6 +200,7 @@ static bool is_same_process(const struct producer *old, const struct newcomer *n
 static uint64_t succeed(struct producer *producer, const struct newcomer *newcomer)
 {
 	struct producer *old;
+	unsigned siblings = 0;
 	uint64_t id = 0;
 
 	LIST_FOREACH(old, &producer->daemon->producers) {
@@ -192,11 +211,13 @@ static uint64_t succeed(struct producer *producer, const struct newcomer *newcom
 		if (old->image != producer->image) {
 			old->dead = true;
 			retire(old, true);
-		} else {
+		} else if (++siblings <= SIBLINGS_MAX) {
 			old->has_siblings = producer->has_siblings = true;
 		}
 	}
-	return id;
+	/* Past that, each is a process of its own, as looking through siblings takes time. */
+	producer->has_siblings &= siblings <= SIBLINGS_MAX;
+	return siblings <= SIBLINGS_MAX ? id : 0;
 }
 
 /* Tells tracectl that the region has a daemon. The lock goes with us, or with any close(). */

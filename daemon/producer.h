@@ -68,6 +68,8 @@ struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer);
 int producer_pidfd(pid_t pid);
 /* Reads what is left, tells the sessions that it is gone, and frees it. */
 void producer_retire(struct producer *producer);
+/* Without waiting for the event loop to say so. */
+void producers_retire_exited(struct daemon *daemon);
 /* Tells the region what its subscriptions ask for. */
 void producer_publish(struct producer *producer);
 /* Stops reading from it. `problem` is static. */

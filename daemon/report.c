@@ -4,6 +4,7 @@
 
 #include "daemon/intake.h"
 #include "proto/control/wire.h"
+#include "proto/event/fold.h"
 #include "shm/patterns.h"
 
 enum {
@@ -25,6 +26,10 @@ void report_error(struct connection *connection, const char *format, ...)
 Control__Session *report_describe(const struct session *session, struct description *ret)
 {
 	Control__Session *out = &ret->session;
+	const struct export *stream = session->buffer ? NULL : session->export;
+	uint64_t folded = fold_events(stream          ? stream->fold
+				      : session->live ? session->live->fold
+						      : NULL);
 
 	ret->options = *session->options;
 	ret->options.categories = session->categories;
@@ -35,7 +40,9 @@ Control__Session *report_describe(const struct session *session, struct descript
 	out->options = &ret->options;
 	out->state = session->state;
 	out->error = session->error;
-	out->output = session->export ? session->export->name : session->at_end.name;
+	out->output = session->export  ? session->export->name
+		      : session->saver ? session->saver->folder.name
+				       : session->at_end.name;
 	out->restart = session->restart.count > 0 ? (Control__Restart *)&session->restart : NULL;
 	out->dumped = session->dumped;
 	out->elapsed_ns = (session_is_running(session) ? clock_now()
@@ -47,28 +54,32 @@ Control__Session *report_describe(const struct session *session, struct descript
 	out->categories_off = (char **)session->categories_off->pdata;
 	out->n_categories_off = session->categories_off->len;
 
-	out->bytes = session->buffer ? session->store->bytes : session->export->bytes;
+	out->bytes = stream ? export_bytes(stream) : session_memory(session);
 	out->overwritten =
 		session->buffer ? nesting_totals(session->buffer->evicted).overwritten : 0;
-	out->events = session->events - MIN(out->overwritten, session->events);
+	out->events = session->events - MIN(out->overwritten + folded, session->events);
+	out->has_matches = out->has_matches_skipped = session->saver != NULL;
+	out->matches = session->saver ? session->saver->matches : 0;
+	out->matches_skipped = session->saver ? session->saver->skipped : 0;
 	out->lost = session->lost + session_pending_lost(session);
-	if (!session->buffer && session->is_complete) {
-		out->events = session->export->totals.events;
-		out->lost = session->export->totals.lost;
+	if (stream && session->is_complete) {
+		out->events = stream->totals.events;
+		out->lost = stream->totals.lost;
 	}
 	return out;
 }
 
-static Control__Written *describe_written(const struct export *export, Control__Written *ret)
+static Control__Written *describe_written(char *name, uint64_t bytes, const struct totals *totals,
+					  Control__Written *ret)
 {
 	control__written__init(ret);
-	ret->name = export->name;
-	ret->bytes = export->bytes;
-	ret->events = export->totals.events;
-	ret->lost = export->totals.lost;
-	ret->overwritten = export->totals.overwritten;
-	ret->too_deep = export->totals.too_deep;
-	ret->processes = export->totals.processes;
+	ret->name = name;
+	ret->bytes = bytes;
+	ret->events = totals->events;
+	ret->lost = totals->lost;
+	ret->overwritten = totals->overwritten;
+	ret->too_deep = totals->too_deep;
+	ret->processes = totals->processes;
 	return ret;
 }
 
@@ -118,8 +129,27 @@ void report_session_end(struct connection *connection, const struct session *ses
 
 	reply.error = session->error;
 	if (session->export)
-		reply.written = describe_written(session->export, &written);
+		reply.written = describe_written(session->export->name, session->export->bytes,
+						 &session->export->totals, &written);
 	send_session(connection, session, &reply, true);
+}
+
+void report_file(const struct session *session, const struct trace_file *file, const char *reason)
+{
+	Control__Reply reply = CONTROL__REPLY__INIT;
+	Control__Notice notice = CONTROL__NOTICE__INIT;
+	struct connection *waiter;
+	Control__Written written;
+
+	notice.reason = (char *)reason;
+	reply.notice = &notice;
+	reply.error = file->error;
+	if (file->is_done)
+		reply.written = describe_written(file->name, file->bytes, &file->totals, &written);
+
+	LIST_FOREACH(waiter, &session->waiters)
+		if (waiter->started_session)
+			send_session(waiter, session, &reply, false);
 }
 
 Control__Reply *report_prepare_dump(const struct session *session)
@@ -139,7 +169,7 @@ void report_dump(struct connection *connection, const struct export *export)
 	Control__Written written;
 
 	reply.error = export->error;
-	reply.written = describe_written(export, &written);
+	reply.written = describe_written(export->name, export->bytes, &export->totals, &written);
 	connection_reply(connection, &reply, true);
 }
 

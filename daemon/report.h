@@ -18,6 +18,8 @@ __attribute__((format(printf, 2, 3))) void report_error(struct connection *conne
 void report_session(struct connection *connection, const struct session *session, bool is_last);
 /* The same, with what it wrote and why it failed. */
 void report_session_end(struct connection *connection, const struct session *session);
+/* Tells the session's tracectl that a file is wanted, or done. */
+void report_file(const struct session *session, const struct trace_file *file, const char *reason);
 void report_status(struct connection *connection);
 
 /* The reply for a dump that starts now, which report_dump() completes. */

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "daemon/export.h"
+#include "daemon/live.h"
 #include "daemon/producer.h"
+#include "daemon/saver.h"
 
 struct session {
 	struct daemon *daemon;
@@ -23,12 +25,15 @@ struct session {
 	sd_event_source *deadline;
 	GQueue subscriptions;
 
-	struct store *store;       /* of one of the next two */
+	struct store *store;       /* where chunks go: that of `live`, or of one of the next two */
 	struct buffer *buffer;     /* if it records to memory */
 	struct export *export;     /* if it streams, or once it writes to `at_end` */
 	struct destination at_end; /* has a name if the buffer is written when it stops */
-	bool is_complete;          /* stopped, and any output is done */
-	uint64_t buffer_id;        /* changes when it is cleared */
+	struct live *live;
+	struct saver *saver;
+	uint64_t bytes_taken;
+	bool is_complete;   /* stopped, and any output is done */
+	uint64_t buffer_id; /* changes when it is cleared */
 	bool dumped;
 	bool is_marker; /* writes to the kernel's trace, which stamps each line as it arrives */
 
@@ -42,7 +47,15 @@ struct session {
 	GQueue waiters;   /* connections that are told when it is complete */
 };
 
+static inline bool session_is_running(const struct session *session)
+{
+	return session->state == CONTROL__SESSION__STATE__RUNNING;
+}
+
+/* ---- Its life: session.c ---- */
+
 struct session *session_find(struct daemon *daemon, uid_t uid, const char *name);
+bool sessions_any_running(const struct daemon *daemon);
 /* `options` are valid. Takes over the charge and `destination`, and returns once it records. */
 struct session *session_start(struct daemon *daemon, const struct peer *owner, struct charge charge,
 			      const char *name, const Control__Options *options,
@@ -56,17 +69,41 @@ struct session *session_resume(struct daemon *daemon, const struct peer *owner,
 			       uint64_t since, char *error);
 /* Takes in all that was written so far. An attached session may be gone when this returns. */
 void session_stop(struct session *session, Control__Session__State why);
+/* Stops it from the event loop, since whoever is draining may have a pointer to it. */
+void session_end_soon(struct session *session, Control__Session__State why);
+/* It has stopped and its output is done. These two may free it. */
+void session_complete(struct session *session);
+void session_export_done(void *session, struct export *export);
 void session_free(struct session *session);
-void session_set_categories(struct session *session, const char *categories);
+
+/* ---- Where its events go: session_storage.c ---- */
+
+/* Takes over `destination`, which may have no name. */
+void session_set_up_storage(struct session *session, struct destination *destination);
+void session_renew_buffer(struct session *session);
+void session_store(struct session *session, struct thread *thread, struct chunk *chunk);
+/* Call between drains: keeps a ring to its size. */
+void session_make_room(struct session *session);
+/* Call once all is drained up to `time`. */
+void session_advance(struct session *session, uint64_t time);
+/* For one that has just stopped. Returns whether an output is under way, which will complete it. */
+bool session_finish_output(struct session *session);
 /* Throws away what it has taken in so far. */
 void session_clear(struct session *session);
-/* An export of its buffer, or for a stream one to be filled. Takes over `destination`. */
+/* An export of its buffer. Takes over `destination`. */
 struct export *session_dump(struct session *session, struct destination *destination,
-			    struct filter filter, export_done *done, void *context);
+			    struct filter filter, const struct export_owner *owner);
+/* The export that is writing files into its folder, or NULL. */
+struct export *session_series(const struct session *session);
+/* Its tracectl is gone, and will open no more files. */
+void session_orphan(struct session *session);
+/* How much of its owner's memory limit is not spoken for. */
+uint64_t sessions_free_memory(struct daemon *daemon, const struct peer *owner,
+			      const struct session *except);
 
-static inline bool session_is_running(const struct session *session)
+static inline size_t session_memory(const struct session *session)
 {
-	return session->state == CONTROL__SESSION__STATE__RUNNING;
+	return session->buffer ? session->buffer->store.bytes : session->store->bytes;
 }
 
 /* False while a stream's reader is too far behind. */
@@ -76,20 +113,18 @@ static inline bool session_has_room(const struct session *session)
 	       session->store->bytes < session->options->buffer_size;
 }
 
+/* ---- Which programs it records: session_programs.c ---- */
+
+void session_subscribe_all(struct session *session);
+void session_unsubscribe_all(struct session *session);
+/* Tells each program that its owner sees what to record. */
+void session_publish(struct session *session);
+void session_set_categories(struct session *session, const char *categories);
 /* Lost events that have not been stored as a gap yet. */
 uint64_t session_pending_lost(const struct session *session);
 /* Brings `categories_off` up to date. */
 void session_note_categories_off(struct session *session);
 
-/* Call between drains: keeps a buffer to its size. */
-void session_make_room(struct session *session);
-/* Call once all is drained up to `time`. */
-void session_advance(struct session *session, uint64_t time);
-
-bool sessions_any_running(const struct daemon *daemon);
-/* How much of its owner's memory limit is not spoken for. */
-uint64_t sessions_free_memory(struct daemon *daemon, const struct peer *owner,
-			      const struct session *except);
 /* Subscribes the sessions that want a producer that is new or has a new name, and tells it so. */
 void sessions_consider(struct producer *producer);
 /* The daemon has stopped reading it, so what it goes on to emit is neither kept nor counted. */

@@ -91,6 +91,7 @@ struct region_header {
 	_Atomic uint32_t category_bytes, site_bytes; /* published so far */
 	_Atomic uint32_t slots_used, words_used;     /* high-water marks, the second in `taken` */
 	_Atomic uint64_t lost;                       /* by threads that could not get a slot */
+	_Atomic uint32_t exiting;                    /* it has got as far as its exit handlers */
 	struct shared_name name;
 
 	/* Written by the daemon, rarely: every event reads this line. */

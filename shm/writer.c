@@ -294,7 +294,7 @@ void writer_lose(struct writer *writer, const struct lost_event *event)
 	follow_settings(writer);
 
 	if (!lock_gap(writer)) {
-		gap->clock = clock_of(writer->settings);
+		gap->clock = (uint8_t)clock_of(writer->settings);
 		gap->first = gap->last = clock_stamp(gap->clock);
 		gap->unsorted = 0;
 		gap->flags = gap->n_counts = gap->n_spans = 0;

@@ -42,6 +42,9 @@ static struct {
 	ino_t inode;
 } latest;
 
+/* The header of a parent's region, by which `tracectl record` knows an idle child as traced. */
+static void *remnant;
+
 /* What to record until the daemon answers. */
 static char inherited_patterns[REGION_PATTERNS_SIZE];
 static bool has_inherited_patterns;
@@ -223,6 +226,10 @@ bool attach_region(struct region *region, const char *name)
 	atomic_signal_fence(memory_order_seq_cst);
 	latest.front = region->front;
 
+	if (remnant)
+		(void)munmap(remnant, offsetof(struct region_front, switches));
+	remnant = NULL;
+
 	header = &region->front->header;
 	fill_header(region, name);
 	if (hand_over(header, fd) && *header->patterns[0] && region_grow(region, fd) == 0)
@@ -237,7 +244,7 @@ bool attach_region(struct region *region, const char *name)
 void attach_forget_parent(bool in_use)
 {
 	struct region_front *front = latest.front;
-	size_t page = (size_t)getpagesize(), kept;
+	size_t page = (size_t)getpagesize(), start, end;
 	uint32_t generation;
 	struct stat status;
 
@@ -254,12 +261,14 @@ void attach_forget_parent(bool in_use)
 		has_inherited_patterns = true;
 	}
 
-	kept = in_use ? latest.size
-		      : (offsetof(struct region_front, categories) + page - 1) / page * page;
-	if (mmap(front, kept, PROT_READ | PROT_WRITE,
+	start = in_use ? 0 : offsetof(struct region_front, switches) / page * page;
+	end = in_use ? latest.size
+		     : (offsetof(struct region_front, categories) + page - 1) / page * page;
+	remnant = start > 0 ? front : NULL;
+	if (mmap((char *)front + start, end - start, PROT_READ | PROT_WRITE,
 		 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED &&
-	    kept < latest.size)
-		(void)munmap((char *)front + kept, latest.size - kept);
+	    end < latest.size)
+		(void)munmap((char *)front + end, latest.size - end);
 
 	/* Only if the number still names the region: the program may have closed and reused it. */
 	if (fstat(latest.fd, &status) == 0 && status.st_dev == latest.device &&

@@ -207,13 +207,15 @@ __attribute__((constructor(101))) static void start(void)
 	errno = saved_errno;
 }
 
-/* Events may still follow, so all this does is note the names that the kernel has by now. */
+/* Events may still follow, so this only notes the orderly end, and the kernel's names by now. */
 __attribute__((destructor(101))) static void finish(void)
 {
 	struct process_state *process = atomic_load(&the_state);
 	int saved_errno = errno;
 
 	thread_stop_watching();
+	if (process && process->attached)
+		atomic_store(&process->pool.region.front->header.exiting, true);
 	if (process && process->attached && !*chosen_name && gettid() == process->pid)
 		thread_publish_name(&process->pool.region.front->header.name, "");
 	errno = saved_errno;

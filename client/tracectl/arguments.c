@@ -95,7 +95,7 @@ static char *take_option(struct arguments *arguments, int code, const char *word
 	spelling = option_spelling(id, word[1] != '-');
 	if (code == ':' || (g_str_has_prefix(value, "--") && !strchr(word, '=')))
 		return g_strdup_printf("%s needs a value: %s %s", spelling, spelling, info->value);
-	if (repeated && id != OPTION_CATEGORIES)
+	if (repeated && id != OPTION_CATEGORIES && id != OPTION_FOLD && id != OPTION_SAVE_ON)
 		return g_strdup_printf("%s is given twice, and takes one %s", spelling,
 				       info->value);
 
@@ -245,6 +245,8 @@ char *arguments_parse(const struct command *commands, int argc, char **argv, str
 void arguments_clear(struct arguments *arguments)
 {
 	g_clear_pointer(&arguments->filter.categories, g_free);
+	g_clear_pointer(&arguments->fold, g_free);
+	g_clear_pointer(&arguments->rules, g_ptr_array_unref);
 }
 
 Control__Options arguments_session_options(const struct arguments *arguments, bool streamed)
@@ -265,5 +267,12 @@ Control__Options arguments_session_options(const struct arguments *arguments, bo
 	options.min_duration_ns = filter->min_duration_ns;
 	options.has_cpu_time = options.cpu_time = GIVEN(arguments, CPU_TIME);
 	options.has_compress_packets = options.compress_packets = GIVEN(arguments, COMPRESS);
+	options.fold = arguments->fold;
+	options.has_rotate_size = GIVEN(arguments, ROTATE);
+	options.rotate_size = arguments->rotate_size;
+	options.rules = arguments->rules ? (Control__Rule **)arguments->rules->pdata : NULL;
+	options.n_rules = arguments->rules ? arguments->rules->len : 0;
+	options.has_save_before_ns = filter->has_last_ns;
+	options.save_before_ns = filter->last_ns;
 	return options;
 }

@@ -26,6 +26,10 @@ enum option_id {
 	OPTION_BUFFER,
 	OPTION_DURATION,
 	OPTION_CPU_TIME,
+	OPTION_FOLD,
+	OPTION_ROTATE,
+	OPTION_SAVE_ON,
+	OPTION_KEEP,
 	OPTION_LOSSY,
 	OPTION_SYSTRACE,
 	OPTION_LAST,
@@ -93,6 +97,9 @@ struct arguments {
 	Control__Options__Mode mode;
 	uint64_t buffer_size;
 	uint64_t duration_ns;
+	char *fold;
+	uint64_t rotate_size, keep;
+	GPtrArray *rules; /* of Control__Rule */
 	/* Its categories, process and least duration also choose what a session records. */
 	Control__Filter filter;
 

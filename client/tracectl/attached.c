@@ -41,16 +41,42 @@ int attached_fd(const struct attached *attached)
 	return attached->connection.input ? attached->connection.socket : -1;
 }
 
-int attached_stop(struct attached *attached)
+static void take_reply(struct attached *attached)
 {
-	bool unasked =
-		poll(&(struct pollfd){ .fd = attached_fd(attached), .events = POLLIN }, 1, 0) > 0;
-	const Control__Session *session;
 	int r;
 
-	(void)shutdown(attached->connection.socket, SHUT_WR);
 	g_clear_pointer(&attached->reply, reply_free);
 	r = connection_wait(&attached->connection, PATIENCE_STOPPING, &attached->reply);
+	attached->has_ended = r < 0 || !attached->reply->notice || !attached->series;
+	if (!attached->has_ended)
+		r = series_take_notice(attached->series, attached->connection.folder,
+				       attached->reply);
+	attached->has_ended |= r < 0;
+	attached->error = r;
+}
+
+bool attached_hear(struct attached *attached)
+{
+	if (!attached->has_ended)
+		take_reply(attached);
+	return attached->has_ended;
+}
+
+int attached_stop(struct attached *attached)
+{
+	const Control__Session *session;
+	bool unasked;
+	int r;
+
+	while (poll(&(struct pollfd){ .fd = attached_fd(attached), .events = POLLIN }, 1, 0) > 0 &&
+	       !attached_hear(attached))
+		continue;
+	unasked = attached->has_ended;
+
+	(void)shutdown(attached->connection.socket, SHUT_WR);
+	while (!attached_hear(attached))
+		continue;
+	r = attached->error;
 	connection_close(&attached->connection);
 
 	session = r == 0 ? reply_session(attached->reply) : NULL;

@@ -1,5 +1,7 @@
 #include "client/tracectl/commands.h"
 
+#include "client/tracectl/series.h"
+
 static const char *start_problem(const struct arguments *arguments)
 {
 	if (arguments->output && GIVEN(arguments, MODE))
@@ -23,13 +25,31 @@ static const char *set_problem(const struct arguments *arguments)
 	return GIVEN(arguments, CATEGORIES) ? NULL : "set needs the new categories: -c PATTERNS";
 }
 
+static const char *series_problem(const struct arguments *arguments)
+{
+	if (GIVEN(arguments, LAST) && !GIVEN(arguments, SAVE_ON))
+		return "--last needs --save-on, whose files it makes reach back that far";
+	if (!series_is_wanted(arguments))
+		return GIVEN(arguments, KEEP) ? "--keep needs --rotate or --save-on" : NULL;
+
+	if (GIVEN(arguments, ROTATE) && GIVEN(arguments, SAVE_ON))
+		return "--rotate writes everything and --save-on only around matches; give one of "
+		       "them";
+	if (GIVEN(arguments, MODE) &&
+	    (GIVEN(arguments, ROTATE) || arguments->mode != CONTROL__OPTIONS__MODE__RING))
+		return "--rotate streams and --save-on keeps a ring; leave out --mode";
+	if (!arguments->output || g_str_equal(arguments->output, "-"))
+		return "--rotate and --save-on write several files; name a folder for them with -o";
+	return NULL;
+}
+
 static const char *record_problem(const struct arguments *arguments)
 {
 	if (arguments->operands && GIVEN(arguments, PID))
 		return "-p picks a running process and COMMAND starts a new one; give one of them";
 	if (!arguments->operands && GIVEN(arguments, LOSSY))
 		return "--lossy needs a COMMAND; programs never wait for any other recording";
-	return NULL;
+	return series_problem(arguments);
 }
 
 const struct command command_table[] = {
@@ -37,7 +57,8 @@ const struct command command_table[] = {
 		.name = "record",
 		.run = command_record,
 		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(LOSSY) |
-			   OPTION_BIT(SYSTRACE),
+			   OPTION_BIT(SYSTRACE) | OPTION_BIT(FOLD) | OPTION_BIT(ROTATE) |
+			   OPTION_BIT(SAVE_ON) | OPTION_BIT(KEEP) | OPTION_BIT(LAST),
 		.operands = "[[--] COMMAND...]",
 		.summary = "record a command, or all programs until Ctrl-C",
 		.description = "With a COMMAND, records it and its descendants on a private "
@@ -52,7 +73,7 @@ const struct command command_table[] = {
 	{
 		.name = "start",
 		.run = command_start,
-		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE),
+		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(FOLD),
 		.summary = "start a session in the background",
 		.description =
 			"Starts a session and returns once it records. It keeps events in memory\n"

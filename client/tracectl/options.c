@@ -50,14 +50,51 @@ static const char *take_format(struct arguments *arguments, char *value)
 	return NULL;
 }
 
-static const char *take_categories(struct arguments *arguments, char *value)
+static const char *add_patterns(char **list, const char *value)
 {
-	g_autofree char *earlier = arguments->filter.categories;
+	g_autofree char *earlier = *list;
 	const char *problem = patterns_problem(value);
 
-	arguments->filter.categories =
-		earlier ? g_strjoin(",", earlier, value, NULL) : g_strdup(value);
-	return problem ? problem : patterns_problem(arguments->filter.categories);
+	*list = earlier ? g_strjoin(",", earlier, value, NULL) : g_strdup(value);
+	return problem ? problem : patterns_problem(*list);
+}
+
+static const char *take_categories(struct arguments *arguments, char *value)
+{
+	return add_patterns(&arguments->filter.categories, value);
+}
+
+static const char *take_fold(struct arguments *arguments, char *value)
+{
+	return add_patterns(&arguments->fold, value);
+}
+
+static const char *take_rotate(struct arguments *arguments, char *value)
+{
+	return parse_buffer_size(value, &arguments->rotate_size);
+}
+
+static const char *take_keep(struct arguments *arguments, char *value)
+{
+	return g_ascii_string_to_unsigned(value, 10, 1, INT32_MAX, &arguments->keep, NULL)
+		       ? NULL
+		       : "expected a number of files, from 1";
+}
+
+static void rule_free(void *rule)
+{
+	g_free(((Control__Rule *)rule)->name);
+	g_free(rule);
+}
+
+static const char *take_save_on(struct arguments *arguments, char *value)
+{
+	Control__Rule *rule = g_new(Control__Rule, 1);
+
+	if (!arguments->rules)
+		arguments->rules = g_ptr_array_new_with_free_func(rule_free);
+	g_ptr_array_add(arguments->rules, rule);
+	return parse_rule(value, rule);
 }
 
 static const char *take_pid(struct arguments *arguments, char *value)
@@ -231,6 +268,14 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_DURATION] = { 't', "duration", "DURATION", "stop by itself after that, as in 30s",
 			      take_duration },
 	[OPTION_CPU_TIME] = { 0, "cpu-time", NULL, "record each span's thread CPU time", NULL },
+	[OPTION_FOLD] = { 0, "fold", "PATTERNS",
+			  "sum these categories' spans into the enclosing one", take_fold },
+	[OPTION_ROTATE] = { 0, "rotate", "SIZE",
+			    "a series of files that large, in the folder of -o", take_rotate },
+	[OPTION_SAVE_ON] = { 0, "save-on", "RULE",
+			     "a file in that folder on NAME, 'NAME>20ms' or crash", take_save_on },
+	[OPTION_KEEP] = { 0, "keep", "N", "delete all but the last N files of the series",
+			  take_keep },
 	[OPTION_LOSSY] = { 0, "lossy", NULL, "drop events rather than make COMMAND wait", NULL },
 	[OPTION_SYSTRACE] = { 0, "systrace", NULL, "also write to the kernel's trace_marker",
 			      NULL },

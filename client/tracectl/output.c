@@ -1,6 +1,7 @@
 #include "client/tracectl/output.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -116,7 +117,7 @@ static int create_new(struct output *output, const char *path)
 	return 0;
 }
 
-static int create_dated(struct output *output)
+static int create_dated(struct output *output, const char *prefix, const char *suffix)
 {
 	bool json = output->request.format == CONTROL__OUTPUT__FORMAT__CHROME_JSON;
 	g_autoptr(GDateTime) now = g_date_time_new_now_local();
@@ -124,8 +125,9 @@ static int create_dated(struct output *output)
 	int r = signals_catch();
 
 	for (unsigned number = 1; r == 0; number++) {
-		g_autoptr(GString) name = g_string_new(stem);
+		g_autoptr(GString) name = g_string_new(NULL);
 
+		g_string_printf(name, "%s%s%s", prefix, stem, suffix);
 		if (number > 1)
 			g_string_append_printf(name, "_%u", number);
 		g_string_append(name, json ? ".json" : ".pftrace");
@@ -201,16 +203,38 @@ static int open_named(struct output *output)
 	return create_beside(output, path, &original);
 }
 
-int output_open(struct output *output, const struct arguments *arguments)
+static void set_file_format(struct output *output, const struct arguments *arguments)
 {
 	Control__Output *request = &output->request;
-	int inherited, r;
 
 	set_format(output, arguments->format);
 	request->has_gzip = request->gzip = arguments->gzip;
 	request->has_compress_packets = request->compress_packets = GIVEN(arguments, COMPRESS);
+}
+
+void output_describe_folder(struct output *output, const struct arguments *arguments)
+{
+	set_file_format(output, arguments);
+	set_name(output, arguments->output, true);
+}
+
+int output_open_in_folder(struct output *output, const struct arguments *arguments, uint64_t number)
+{
+	g_autofree char *prefix = g_build_filename(arguments->output, "/", NULL);
+	g_autofree char *suffix = g_strdup_printf("-%04" PRIu64, number);
+
+	set_file_format(output, arguments);
+	return create_dated(output, prefix, suffix);
+}
+
+int output_open(struct output *output, const struct arguments *arguments)
+{
+	const Control__Output *request = &output->request;
+	int inherited, r;
+
+	set_file_format(output, arguments);
 	if (!arguments->output)
-		return create_dated(output);
+		return create_dated(output, "", "");
 
 	set_name(output, arguments->output, true);
 	inherited = inherited_descriptor(arguments->output);

@@ -26,6 +26,10 @@ struct output {
 
 /* Opens what -o names, or a new file with a dated name. Closing is needed whatever the result. */
 int output_open(struct output *output, const struct arguments *arguments);
+/* For -o as a folder: its description, which has no descriptor, and a numbered new file in it. */
+void output_describe_folder(struct output *output, const struct arguments *arguments);
+int output_open_in_folder(struct output *output, const struct arguments *arguments,
+			  uint64_t number);
 int output_open_stdout(struct output *output, Control__Output__Format format);
 /* Takes over a descriptor, for a Perfetto trace. */
 void output_adopt(struct output *output, int fd, const char *name);

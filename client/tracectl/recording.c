@@ -12,16 +12,23 @@ int recording_open(struct recording *recording, const struct arguments *argument
 {
 	int r = 0;
 
-	*recording = (struct recording){ arguments, ATTACHED_IDLE, ATTACHED_IDLE, false };
+	*recording = (struct recording){ .arguments = arguments,
+					 .file = ATTACHED_IDLE,
+					 .systrace = ATTACHED_IDLE };
 	if (GIVEN(arguments, SYSTRACE))
 		r = output_open_trace_marker(&recording->systrace.output);
-	return r < 0 ? r : output_open(&recording->file.output, arguments);
+	if (r < 0 || !series_is_wanted(arguments))
+		return r < 0 ? r : output_open(&recording->file.output, arguments);
+
+	recording->file.series = &recording->series;
+	return series_open(&recording->series, arguments, &recording->file.output);
 }
 
 int recording_start(struct recording *recording, const char *folder, bool lossless)
 {
 	const struct arguments *arguments = recording->arguments;
-	Control__Options options = arguments_session_options(arguments, !GIVEN(arguments, MODE));
+	Control__Options options = arguments_session_options(
+		arguments, !GIVEN(arguments, MODE) && !GIVEN(arguments, SAVE_ON));
 	g_autofree char *name = attached_name(arguments, "record");
 	g_autofree char *systrace_name = g_strdup_printf("systrace-%d", (int)getpid());
 	int r;
@@ -32,7 +39,8 @@ int recording_start(struct recording *recording, const char *folder, bool lossle
 		return r;
 
 	options.mode = CONTROL__OPTIONS__MODE__STREAM;
-	options.has_compress_packets = false;
+	options.has_compress_packets = options.has_rotate_size = false;
+	options.n_rules = 0;
 	return attached_start(&recording->systrace, folder, systrace_name, &options);
 }
 
@@ -78,7 +86,8 @@ void recording_finish(struct recording *recording)
 		return;
 	}
 	finish_systrace(recording);
-	if (summary_conclude(recording->arguments, file->reply, &file->output) < 0)
+	if ((file->series ? series_conclude(file->series, file->reply)
+			  : summary_conclude(recording->arguments, file->reply, &file->output)) < 0)
 		recording->failed = true;
 	/* A reader of the trace need not wait for a command that goes on. */
 	output_close(&file->output);
@@ -95,7 +104,7 @@ struct signalfd_siginfo recording_wait(struct recording *recording, int timeout_
 
 	(void)poll(watched, G_N_ELEMENTS(watched), timeout_ms);
 	signal = signals_take();
-	if (watched[0].revents)
+	if (watched[0].revents && attached_hear(&recording->file))
 		recording_finish(recording);
 	else if (watched[1].revents)
 		finish_systrace(recording);
@@ -106,4 +115,5 @@ void recording_clear(struct recording *recording)
 {
 	attached_clear(&recording->systrace);
 	attached_clear(&recording->file);
+	series_clear(&recording->series);
 }

@@ -9,6 +9,7 @@ struct recording {
 	const struct arguments *arguments;
 	struct attached file, systrace;
 	bool failed;
+	struct series series;
 };
 
 /* Opens the outputs. Clearing is needed whatever the result. */

@@ -86,6 +86,12 @@ static void session_as_json(GString *out, const Control__Session *session)
 		member_number(out, "pid", (uint64_t)options->pid);
 	if (options->process_glob)
 		member_string(out, "process", options->process_glob);
+	if (options->fold)
+		member_string(out, "fold", options->fold);
+	if (session->has_matches) {
+		member_number(out, "matches", session->matches);
+		member_number(out, "matches_skipped", session->matches_skipped);
+	}
 	if (session->error)
 		member_string(out, "error", session->error);
 	if (session->restart) {
@@ -163,6 +169,13 @@ static void add_settings(struct table *table, const Control__Session *session)
 				       phrase_duration(options->min_duration_ns).text);
 	if (options->duration_ns > 0)
 		g_string_append_printf(text, " -t %s", phrase_duration(options->duration_ns).text);
+	if (options->fold)
+		g_string_append_printf(text, " --fold '%s'", options->fold);
+	if (options->rotate_size > 0)
+		g_string_append_printf(text, " --rotate '%s'",
+				       phrase_size(options->rotate_size).text);
+	for (size_t i = 0; i < options->n_rules; i++)
+		g_string_append_printf(text, " --save-on '%s'", options->rules[i]->text);
 	if (options->cpu_time)
 		g_string_append(text, " --cpu-time");
 	if (session->output)

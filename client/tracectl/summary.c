@@ -49,8 +49,8 @@ void summary_stopped_by_itself(const Control__Session *session)
 		    session->error ? session->error : "it failed");
 }
 
-static void explain_no_events(const struct arguments *arguments, const Control__Session *session,
-			      bool filtered)
+void summary_explain_no_events(const struct arguments *arguments, const Control__Session *session,
+			       bool filtered)
 {
 	const Control__Options *options = session->options;
 	g_autoptr(GString) off = g_string_new(NULL);
@@ -100,7 +100,7 @@ void summary_held(const struct arguments *arguments, const Control__Session *ses
 
 	summary_stopped_by_itself(session);
 	if (session->events == 0)
-		explain_no_events(arguments, session, false);
+		summary_explain_no_events(arguments, session, false);
 
 	g_string_printf(line, "session %s is stopped and holds %s, %" PRIu64 " events",
 			session->name, phrase_size(session->bytes).text, session->events);
@@ -166,7 +166,7 @@ int summary_conclude(const struct arguments *arguments, const Control__Reply *re
 		    "counted; its log says why",
 		    phrase_processes(session->processes_abandoned).text);
 	if (session && written->events == 0)
-		explain_no_events(arguments, session, arguments->given & FILTER_OPTIONS);
+		summary_explain_no_events(arguments, session, arguments->given & FILTER_OPTIONS);
 	say_written(output ? output->name : written->name, written);
 	return 0;
 }

@@ -11,6 +11,10 @@ void summary_held(const struct arguments *arguments, const Control__Session *ses
 /* Says why the session stopped, if nobody asked it to. */
 void summary_stopped_by_itself(const Control__Session *session);
 
+/* `filtered` says that a dump's filters may be the reason. */
+void summary_explain_no_events(const struct arguments *arguments, const Control__Session *session,
+			       bool filtered);
+
 /* Why the daemon refused or could not complete the output, or NULL. */
 const char *summary_failure(const Control__Reply *reply);
 /*

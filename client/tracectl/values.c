@@ -278,13 +278,39 @@ const char *parse_percentage(const char *text, double *ret)
 	return NULL;
 }
 
+const char *parse_rule(char *text, Control__Rule *ret)
+{
+	const char *sign = strrchr(text, '>'), *limit = sign ? sign + 1 + (sign[1] == '=') : "";
+	const char *problem = NULL;
+
+	control__rule__init(ret);
+	ret->text = text;
+	if (strlen(text) > RULE_TEXT_MAX || !g_utf8_validate(text, -1, NULL))
+		return "a rule is at most 256 bytes of UTF-8";
+
+	/* A name may have the sign too, as in vector<int>::resize. */
+	limit += strspn(limit, " ");
+	ret->has_limit_ns = g_ascii_isdigit(*limit) || *limit == '.';
+	if (ret->has_limit_ns)
+		problem = parse_duration(limit, &ret->limit_ns);
+	else if (sign && !*limit && !strchr(text, '<'))
+		problem = "a duration must follow the sign, as in 'request>20ms'";
+	if (ret->has_limit_ns && sign[1] == '=' && ret->limit_ns > 0)
+		ret->limit_ns--;
+
+	ret->name = g_strstrip(ret->has_limit_ns ? g_strndup(text, (size_t)(sign - text))
+						 : g_strdup(text));
+	if (!*ret->name)
+		return "expected an event's name, 'NAME>DURATION' or crash; * stands for any name";
+	if (!ret->has_limit_ns && g_ascii_strcasecmp(ret->name, "crash") == 0)
+		g_clear_pointer(&ret->name, g_free);
+	return problem;
+}
+
 const char *session_name_problem(const char *name)
 {
-	static const char allowed[] = G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._@-";
-	size_t size = strspn(name, allowed);
-
 	G_STATIC_ASSERT(SESSION_NAME_MAX == 64);
-	if (size == 0 || size > SESSION_NAME_MAX || name[size] != '\0')
-		return "a session's name has 1 to 64 letters, digits and the signs . _ @ -";
-	return NULL;
+	return session_name_is_valid(name)
+		       ? NULL
+		       : "a session's name has 1 to 64 letters, digits and the signs . _ @ -";
 }

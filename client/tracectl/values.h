@@ -8,6 +8,8 @@
 #include <glib.h>
 #include <stdint.h>
 
+#include "proto/control/control.pb-c.h"
+
 /* One moment on the wall clock and on the traces' clock, to convert between them. */
 struct now {
 	GDateTime *wall;
@@ -24,4 +26,6 @@ const char *parse_pid(const char *text, int32_t *ret);
 const char *parse_buffer_size(const char *text, uint64_t *ret);
 /* "10%", "2.5 %", "10". */
 const char *parse_percentage(const char *text, double *ret);
+/* "crash", "NAME" or "NAME>DURATION". The rule borrows `text`, and the caller frees its name. */
+const char *parse_rule(char *text, Control__Rule *ret);
 const char *session_name_problem(const char *name);
