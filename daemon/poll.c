@@ -170,7 +170,9 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 
 		/* Leaving the blocks where they are is what makes the program wait. */
 		if (producer->subscriptions.length > 0 && !backed_up) {
-			interval = MIN(interval, drain_in_turn(&round, producer, previous));
+			uint64_t wanted = drain_in_turn(&round, producer, previous);
+
+			interval = MIN(interval, wanted);
 		} else if (producer->settings & SETTING_NAME_MATTERS) {
 			producer_check_name(producer, daemon->timebase.cut.ns);
 		}
