@@ -33,13 +33,12 @@ static void wait_for_property(const char *unit, const char *name, const char *va
 	wait_until(g_str_equal(property(unit, name), value));
 }
 
-/* The names of the instants in JSON traces, with commas between. */
+/* The names of the programs' instants in JSON traces, with commas between. */
 static const char *instants_in(const char *files)
 {
-	return g_strchomp(formatted(
-		"%s",
-		shell_ok("jq -rs '[.[][] | select(.ph == \"i\").name] | join(\",\")' %s", files)
-			.out));
+	const char *names = "[.[][] | select(.ph == \"i\" and .cat != \"tracedd\").name]";
+
+	return lines_of(shell_ok("jq -rs '%s | join(\",\")' %s", names, files).out)[0];
 }
 
 TEST(first_program_starts_an_unprivileged_daemon_that_logs_to_the_journal)
@@ -207,6 +206,8 @@ static void wait_for_recording(void)
 
 static const char *const recordings[] = {
 	"--format json",
+	"--format json --rotate 1M --keep 5 -o .",
+	"--format json --save-on one --save-on two -o .",
 };
 
 TEST_EACH(record_unit_comes_back_with_the_daemon_and_overwrites_nothing, recordings)
@@ -226,6 +227,18 @@ TEST_EACH(record_unit_comes_back_with_the_daemon_and_overwrites_nothing, recordi
 	shell_ok("systemctl stop tracedd-record@files");
 	assert_property("tracedd-record@files", "Result", "success");
 	ck_assert_str_eq(instants_in("$(ls -tr /var/lib/tracedd/files/*.json)"), "one,two");
+}
+
+TEST(record_unit_saves_on_another_users_crash)
+{
+	install_service();
+	write_file("/etc/tracedd/crashes.conf", "OPTIONS=--save-on crash --format json -o .\n");
+	shell_ok("systemctl start tracedd-record@crashes");
+	wait_for_recording();
+	(void)shell(AS_NOBODY "--clear-groups puppet 'instant app last; die'");
+	settle();
+	shell_ok("systemctl stop tracedd-record@crashes");
+	ck_assert_str_eq(instants_in("/var/lib/tracedd/crashes/*.json"), "last");
 }
 
 TEST(record_unit_gives_up_on_bad_options)
