@@ -77,7 +77,6 @@ static void add_mark(struct saver *saver, struct process *process, struct mark m
 		saver->burst_matches = 0;
 		saver->burst_start = UINT64_MAX;
 		saver->burst_limit = now + BURST_MOST_NS;
-		saver->bytes_before_burst = saver->session->bytes_taken;
 	}
 
 	saver->burst_matches++;
@@ -211,6 +210,9 @@ void saver_advance(struct saver *saver, uint64_t time)
 
 	if (saver->marks->len > 0 && !saver->export && (time >= saver->burst_due || is_urgent))
 		save(saver);
+	/* Not at the match, which is found only after all that was drained with it. */
+	if (saver->marks->len == 0)
+		saver->bytes_before_burst = session->bytes_taken;
 }
 
 bool saver_finish(struct saver *saver)

@@ -263,7 +263,8 @@ TRACEDD_INLINE_ tracedd_extra tracedd_text_(uint32_t type, const char *key, cons
 {
 	tracedd_extra extra = tracedd_text_(type, key, text.size() ? text.data() : "");
 
-	extra.size = text.size() < TRACEDD_UNTIL_NUL ? uint32_t(text.size()) : TRACEDD_UNTIL_NUL - 1;
+	extra.size =
+		text.size() < TRACEDD_UNTIL_NUL ? uint32_t(text.size()) : TRACEDD_UNTIL_NUL - 1;
 	return extra;
 }
 
@@ -280,7 +281,7 @@ TRACEDD_INLINE_ tracedd_extra tracedd_typed_(const char *key, T value)
 	if (std::is_floating_point<N>::value)
 		return tracedd_real_(key, double(value));
 	return tracedd_word_(std::is_same<N, bool>::value ? TRACEDD_EXTRA_BOOL
-			     : std::is_signed<N>::value	  ? TRACEDD_EXTRA_INT
+			     : std::is_signed<N>::value   ? TRACEDD_EXTRA_INT
 							  : TRACEDD_EXTRA_UINT,
 			     key, uint64_t(value));
 }
@@ -319,26 +320,28 @@ template <class Place> static TRACEDD_INLINE_ tracedd_site *tracedd_site_of_()
 }
 
 #define TRACEDD_TYPED_(key, value) tracedd_typed_(key, value)
-#define TRACEDD_NUMBER_(value) tracedd_typed_("value", (value) * 1)
+#define TRACEDD_NUMBER_(value) tracedd_typed_("value", (value)*1)
 #define TRACEDD_WRITE_(site, ...) tracedd_write_(site, { __VA_ARGS__ })
-#define TRACEDD_SITE_(kind, category, name)                                                    \
-	__extension__({                                                                        \
-		constexpr const char *tracedd_name_ = name;                                    \
-		struct tracedd_place_ {                                                        \
-			static constexpr tracedd_site site()                                   \
-			{                                                                      \
-				return { "", 0, category, tracedd_name_, __FILE__, __LINE__, kind }; \
-			}                                                                      \
-		};                                                                             \
-		tracedd_site_of_<tracedd_place_>();                                            \
+#define TRACEDD_SITE_(kind, category, name)                                                      \
+	__extension__({                                                                          \
+		constexpr const char *tracedd_name_ = name;                                      \
+		struct tracedd_place_ {                                                          \
+			static constexpr tracedd_site site()                                     \
+			{                                                                        \
+				return {                                                         \
+					"", 0, category, tracedd_name_, __FILE__, __LINE__, kind \
+				};                                                               \
+			}                                                                        \
+		};                                                                               \
+		tracedd_site_of_<tracedd_place_>();                                              \
 	})
 
 #else
 
-#define TRACEDD_TYPED_FUNCTION_(name, parameter, type)                            \
+#define TRACEDD_TYPED_FUNCTION_(name, parameter, type)                              \
 	TRACEDD_INLINE_ struct tracedd_extra name(const char *key, parameter value) \
-	{                                                                         \
-		return tracedd_word_(type, key, (uint64_t)value);                 \
+	{                                                                           \
+		return tracedd_word_(type, key, (uint64_t)value);                   \
 	}
 TRACEDD_TYPED_FUNCTION_(tracedd_int_, int64_t, TRACEDD_EXTRA_INT)
 TRACEDD_TYPED_FUNCTION_(tracedd_uint_, uint64_t, TRACEDD_EXTRA_UINT)
@@ -366,29 +369,29 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 
 /* clang-format on */
 
-#define TRACEDD_NUMBER_(value) TRACEDD_TYPED_("value", (value) * 1)
-#define TRACEDD_WRITE_(site, ...)                                                              \
-	__extension__({                                                                        \
-		const struct tracedd_extra tracedd_extras_[] = { __VA_ARGS__ };                \
-		tracedd_write_(site, tracedd_extras_,                                          \
-			       sizeof(tracedd_extras_) / sizeof(struct tracedd_extra));        \
+#define TRACEDD_NUMBER_(value) TRACEDD_TYPED_("value", (value)*1)
+#define TRACEDD_WRITE_(site, ...)                                                       \
+	__extension__({                                                                 \
+		const struct tracedd_extra tracedd_extras_[] = { __VA_ARGS__ };         \
+		tracedd_write_(site, tracedd_extras_,                                   \
+			       sizeof(tracedd_extras_) / sizeof(struct tracedd_extra)); \
 	})
 
 #ifdef __clang__
-#define TRACEDD_STATIC_(...)                                                                   \
-	_Pragma("clang diagnostic push")                                                       \
-		_Pragma("clang diagnostic ignored \"-Wstatic-local-in-inline\"") static __VA_ARGS__; \
+#define TRACEDD_STATIC_(...)                                                                 \
+	_Pragma("clang diagnostic push") _Pragma(                                            \
+		"clang diagnostic ignored \"-Wstatic-local-in-inline\"") static __VA_ARGS__; \
 	_Pragma("clang diagnostic pop")
 #else
 #define TRACEDD_STATIC_(...) static __VA_ARGS__;
 #endif
 
 /* The switch starts out as an empty string, whose one byte says "ask". */
-#define TRACEDD_SITE_(kind, category, name)                                                    \
-	__extension__({                                                                        \
-		TRACEDD_STATIC_(struct tracedd_site tracedd_place_ = { "", 0, category, name,  \
+#define TRACEDD_SITE_(kind, category, name)                                                        \
+	__extension__({                                                                            \
+		TRACEDD_STATIC_(struct tracedd_site tracedd_place_ = { "", 0, category, name,      \
 								       __FILE__, __LINE__, kind }) \
-		&tracedd_place_;                                                               \
+		&tracedd_place_;                                                                   \
 	})
 
 #endif
@@ -400,29 +403,29 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 #ifdef TRACEDD_DISABLE
 
 /* The dead branch keeps a variable that only an extra reads from being reported as unused. */
-#define TRACEDD_EVENT_(kind, category, name, ...)                                              \
-	do {                                                                                   \
-		if (0) {                                                                       \
-			(void)(category), (void)(name);                                        \
-			TRACEDD_WRITE_((struct tracedd_site *)0, __VA_ARGS__);                 \
-		}                                                                              \
+#define TRACEDD_EVENT_(kind, category, name, ...)                              \
+	do {                                                                   \
+		if (0) {                                                       \
+			(void)(category), (void)(name);                        \
+			TRACEDD_WRITE_((struct tracedd_site *)0, __VA_ARGS__); \
+		}                                                              \
 	} while (0)
-#define TRACEDD_SCOPE_(variable, ...)                                                          \
-	__attribute__((unused)) const int variable = __extension__({                           \
-		TRACEDD_EVENT_(0, __VA_ARGS__);                                                \
-		0;                                                                             \
+#define TRACEDD_SCOPE_(variable, ...)                                \
+	__attribute__((unused)) const int variable = __extension__({ \
+		TRACEDD_EVENT_(0, __VA_ARGS__);                      \
+		0;                                                   \
 	})
 #define TRACEDD_ENABLED_(category) 0
 
 #else
 
 /* Yields the site if it emitted, otherwise null. */
-#define TRACEDD_TRY_(kind, category, name, ...)                                                \
-	__extension__({                                                                        \
-		struct tracedd_site *tracedd_here_ = TRACEDD_SITE_(kind, category, name);      \
-		tracedd_on_(tracedd_here_)                                                     \
-			? (TRACEDD_WRITE_(tracedd_here_, __VA_ARGS__), tracedd_here_)          \
-			: (struct tracedd_site *)0;                                            \
+#define TRACEDD_TRY_(kind, category, name, ...)                                           \
+	__extension__({                                                                   \
+		struct tracedd_site *tracedd_here_ = TRACEDD_SITE_(kind, category, name); \
+		tracedd_on_(tracedd_here_)                                                \
+			? (TRACEDD_WRITE_(tracedd_here_, __VA_ARGS__), tracedd_here_)     \
+			: (struct tracedd_site *)0;                                       \
 	})
 #define TRACEDD_EVENT_(...) ((void)TRACEDD_TRY_(__VA_ARGS__))
 #define TRACEDD_SCOPE_(variable, ...)                                                          \
@@ -438,8 +441,8 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 	TRACEDD_EVENT_(TRACEDD_KIND_COUNTER, category, name, TRACEDD_NUMBER_(value), __VA_ARGS__)
 #define TRACEDD_ASYNC_(kind, category, name, id, ...) \
 	TRACEDD_EVENT_(kind, category, name, TRACEDD_WORD_(TRACEDD_EXTRA_ID, id), __VA_ARGS__)
-#define TRACEDD_COMPLETE_(category, name, start, end, ...)                                     \
-	TRACEDD_EVENT_(TRACEDD_KIND_COMPLETE, category, name,                                  \
+#define TRACEDD_COMPLETE_(category, name, start, end, ...)    \
+	TRACEDD_EVENT_(TRACEDD_KIND_COMPLETE, category, name, \
 		       TRACEDD_WORD_(TRACEDD_EXTRA_START, start), TRACEDD_AT(end), __VA_ARGS__)
 
 #endif

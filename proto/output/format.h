@@ -6,14 +6,14 @@
 enum format_kind {
 	FORMAT_PERFETTO,
 	FORMAT_CHROME_JSON,
-	FORMAT_LINES,	   /* for people, one event a line */
+	FORMAT_LINES,      /* for people, one event a line */
 	FORMAT_JSON_LINES, /* for programs, one object a line */
-	FORMAT_ATRACE,	   /* for the kernel's trace_marker, which needs one write a line */
+	FORMAT_ATRACE,     /* for the kernel's trace_marker, which needs one write a line */
 };
 
 struct format_options {
 	enum format_kind kind;
-	bool gzip;	       /* the whole file */
+	bool gzip;             /* the whole file */
 	bool compress_packets; /* Perfetto only */
 	struct encoder_options encoder;
 };

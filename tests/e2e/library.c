@@ -170,3 +170,24 @@ TEST_EACH(timestamps_agree_with_clock_boottime, clocks)
 			       clocks[_i].slack_ns),
 		     "");
 }
+
+TEST(child_that_leaves_its_parents_scope_keeps_its_own_spans)
+{
+	shell_ok("tracectl record -o out.pftrace forks scope");
+	assert_trace("out.pftrace",
+		     "SELECT count(*) || ' ' || state || ' ' || args FROM event GROUP BY pid ORDER "
+		     "BY min(ts)",
+		     "1 whole splits=true\n100 whole splits=false");
+}
+
+TEST(child_forked_by_a_signal_handler_finishes_the_interrupted_event)
+{
+	const char *forks;
+
+	start_daemon("");
+	shell_ok("tracectl start -s noise -b 1M; tracectl start -c app");
+	forks = lines_of(shell_ok("forks handler").out)[0];
+	shell_ok("tracectl stop -o out.pftrace");
+	assert_trace("out.pftrace", "SELECT count(DISTINCT pid) FROM event WHERE name = 'child'",
+		     forks);
+}

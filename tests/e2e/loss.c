@@ -231,3 +231,13 @@ TEST(every_brief_descendant_of_a_recorded_command_is_kept)
 	ck_assert_uint_eq(summary_count(summary, "events"), 20);
 	assert_trace("out.pftrace", "SELECT count(DISTINCT pid) FROM event", "20");
 }
+
+TEST(recording_goes_on_after_a_process_has_left_a_backlog)
+{
+	const char *summary = shell_ok("TRACEDD_BUFFER=24M tracectl record -o - forks backlog | "
+				       "(sleep 0.5; cat >/dev/null)")
+				      .err;
+
+	ck_assert_uint_eq(summary_count(summary, "events"), 8000000);
+	assert_contains(summary, " 0 lost");
+}
