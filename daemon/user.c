@@ -59,6 +59,13 @@ int peer_of_socket(const struct daemon *daemon, int socket, bool with_rights, st
 	return 0;
 }
 
+static uint64_t limit_of(__rlimit_resource_t resource)
+{
+	struct rlimit limit;
+
+	return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
+}
+
 unsigned user_limit(enum resource resource)
 {
 	static const unsigned limits[RESOURCE_COUNT] = {
@@ -67,19 +74,21 @@ unsigned user_limit(enum resource resource)
 		[RESOURCE_SESSIONS] = 32,
 		[RESOURCE_DUMPS] = 8,
 	};
-	struct rlimit files;
 
 	/* A program takes two descriptors, and one user must leave some for the others. */
-	if (resource == RESOURCE_PROGRAMS && getrlimit(RLIMIT_NOFILE, &files) == 0)
-		return (unsigned)MIN(limits[resource], files.rlim_cur / 4);
+	if (resource == RESOURCE_PROGRAMS)
+		return (unsigned)MIN(limits[resource], limit_of(RLIMIT_NOFILE) / 4);
 	return limits[resource];
 }
 
 uint64_t user_memory_limit(const struct peer *peer)
 {
 	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	uint64_t allowed = MIN(limit_of(RLIMIT_DATA), limit_of(RLIMIT_AS));
+	unsigned share = peer->sees_all ? 2 : 8;
 
-	return MAX(memory / (peer->sees_all ? 2 : 8), UINT64_C(256) << 20);
+	/* Past what it is allowed, a failed allocation would end the daemon for everybody. */
+	return MIN(MAX(memory / share, UINT64_C(256) << 20), allowed / share);
 }
 
 bool charge_take(struct daemon *daemon, uid_t uid, enum resource resource, struct charge *ret)
