@@ -151,6 +151,15 @@ static bool check_series(struct command *command, const Control__Options *option
 	return true;
 }
 
+/* They would be ignored, and some cannot even be copied. */
+static bool has_unknown_fields(const Control__Options *options)
+{
+	for (size_t i = 0; i < options->n_rules; i++)
+		if (options->rules[i]->base.n_unknown_fields > 0)
+			return true;
+	return options->base.n_unknown_fields > 0;
+}
+
 static bool check_options(struct command *command, Control__Options *options)
 {
 	bool has_output = command->destination.name;
@@ -160,6 +169,8 @@ static bool check_options(struct command *command, Control__Options *options)
 		     ? !has_output
 		     : has_output && !command->request->attached))
 		return refuse(command, "the request's mode and output do not go together");
+	if (has_unknown_fields(options))
+		return refuse(command, "the daemon does not know one of the options; upgrade it");
 	if (options->lossless && !command->connection->daemon->is_private)
 		return refuse(command, "only 'tracectl record COMMAND' may make programs wait");
 	if (options->duration_ns > INT64_MAX || options->min_duration_ns > INT64_MAX)
