@@ -108,8 +108,12 @@ $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
 
 # ---- libtracedd ----
 
+# In an optimised build, what does not run for each event or block is made small instead of fast.
+LIB_HOT := client/lib/emit.c client/lib/extras.c shm/writer.c
+size_flag = $(if $(filter $<,$(LIB_HOT)),,$(if $(filter -O2 -O3,$(CFLAGS)),-Os))
+
 $(BUILD)/pic/%.o: %.c $(BUILD)/flags
-	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LIB_FLAGS) -MMD -MP -c -o $@ $<
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(size_flag) $(LIB_FLAGS) -MMD -MP -c -o $@ $<
 
 # nodelete: thread destructors and fork handlers must outlive a dlclose().
 # now: no event runs the dynamic linker, which is unsafe in a signal handler.

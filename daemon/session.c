@@ -129,13 +129,13 @@ static struct session *session_new(struct daemon *daemon, const struct peer *own
 
 static void begin_recording(struct session *session, uint64_t started, uint64_t since)
 {
-	uint64_t duration = session->options->duration_ns;
+	uint64_t duration = session->options->duration_ns, elapsed = clock_now() - started;
 
 	session->started = started;
 	session->since = since;
 	if (duration)
 		timer_arm(session->deadline,
-			  (duration - MIN(clock_now() - started, duration)) / NS_PER_US);
+			  (duration - MIN(elapsed, duration)) / NS_PER_US);
 	poll_resume(session->daemon);
 	tidy_soon(session->daemon);
 }

@@ -125,8 +125,11 @@ static void stop_if_full(struct session *session)
 {
 	uint64_t size = session->options->buffer_size, events, lost;
 
-	if (session->options->mode == CONTROL__OPTIONS__MODE__ENDLESS)
-		size = MIN(size, sessions_free_memory(session->daemon, &session->owner, session));
+	if (session->options->mode == CONTROL__OPTIONS__MODE__ENDLESS) {
+		uint64_t room = sessions_free_memory(session->daemon, &session->owner, session);
+
+		size = MIN(size, room);
+	}
 	if (session_memory(session) <= size)
 		return;
 
