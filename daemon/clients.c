@@ -133,31 +133,34 @@ static bool is_welcome(const struct daemon *daemon, const struct peer *peer)
 	return false;
 }
 
+static bool admit(struct greeting *greeting)
+{
+	struct newcomer *newcomer = &greeting->newcomer;
+	struct daemon *daemon = greeting->daemon;
+
+	if (peer_of_socket(daemon, greeting->fd, false, &newcomer->peer) < 0 ||
+	    !is_welcome(daemon, &newcomer->peer))
+		return false;
+	if (charge_take(daemon, newcomer->peer.uid, RESOURCE_PROGRAMS, &newcomer->charge))
+		return true;
+
+	log_message(LOG_WARNING,
+		    "not tracing process %d: user %u has reached the limit of %u programs",
+		    newcomer->peer.pid, newcomer->peer.uid, user_limit(RESOURCE_PROGRAMS));
+	return false;
+}
+
 static void accept_some(struct daemon *daemon, unsigned most)
 {
 	for (int fd; most-- > 0 && (fd = listen_accept(daemon, &daemon->clients)) >= 0;) {
 		struct greeting *greeting = g_new(struct greeting, 1);
-		struct newcomer *newcomer = &greeting->newcomer;
 
 		*greeting = (struct greeting){ .daemon = daemon, .link.data = greeting, .fd = fd };
 		g_queue_push_tail_link(&daemon->greetings, &greeting->link);
-
-		if (peer_of_socket(daemon, fd, false, &newcomer->peer) < 0 ||
-		    !is_welcome(daemon, &newcomer->peer)) {
+		if (!admit(greeting) ||
+		    (!greet(greeting) && sd_event_add_io(daemon->event, &greeting->source, fd,
+							 EPOLLIN, on_greeting, greeting) < 0))
 			greeting_free(greeting);
-		} else if (!charge_take(daemon, newcomer->peer.uid, RESOURCE_PROGRAMS,
-					&newcomer->charge)) {
-			log_message(LOG_WARNING,
-				    "not tracing process %d: user %u has reached the limit of %u "
-				    "programs",
-				    newcomer->peer.pid, newcomer->peer.uid,
-				    user_limit(RESOURCE_PROGRAMS));
-			greeting_free(greeting);
-		} else if (!greet(greeting) &&
-			   sd_event_add_io(daemon->event, &greeting->source, fd, EPOLLIN,
-					   on_greeting, greeting) < 0) {
-			greeting_free(greeting);
-		}
 	}
 }
 
