@@ -109,6 +109,12 @@ static bool has_category(const struct place *place, const struct category *categ
 	return selection_has(&process->selection, category->index);
 }
 
+static void lose_with_its_begin(const struct place *place, const struct stack *stack, uint64_t time)
+{
+	place->nesting->lost_ends += stack == &place->thread->own;
+	place_report_lost(place, time, time, 1);
+}
+
 static void take_end(const struct place *place, struct stack *stack, struct event *event,
 		     bool by_name)
 {
@@ -118,8 +124,7 @@ static void take_end(const struct place *place, struct stack *stack, struct even
 	event->kind = EVENT_END;
 	result = stack_end(stack, place->outlet, event, by_name);
 	if (G_UNLIKELY(result == END_LOST)) {
-		place->nesting->lost_ends += stack == &place->thread->own;
-		place_report_lost(place, time, time, 1);
+		lose_with_its_begin(place, stack, time);
 	} else if (G_UNLIKELY(result == END_UNMATCHED) && time < place->outlet->filter.since) {
 		place->outlet->early++;
 	}
@@ -205,7 +210,8 @@ static void take_event(const struct place *place, const struct record *record)
 		take_end(place, stack, &event, kind == RECORD_ASYNC_END);
 		break;
 	case RECORD_ANNOTATE:
-		stack_annotate(stack, place->outlet, &event);
+		if (!stack_annotate(stack, place->outlet, &event))
+			lose_with_its_begin(place, stack, event.time);
 		break;
 	case RECORD_COMPLETE:
 		event.kind = EVENT_COMPLETE;

@@ -327,15 +327,17 @@ static void flush_notes(struct stack *stack, struct outlet *outlet, struct span 
 	g_clear_pointer(&span->notes, g_byte_array_unref);
 }
 
-void stack_annotate(struct stack *stack, struct outlet *outlet, const struct event *event)
+bool stack_annotate(struct stack *stack, struct outlet *outlet, const struct event *event)
 {
 	struct span *span = innermost(stack, event->site->category);
 
 	stack->last = MAX(event->time, stack->last);
+	if (span ? span->state == SPAN_LOST : stack->unsure)
+		return false;
 	if (event->time < outlet->filter.since)
 		outlet->early++;
 	if (!span || is_ghost(span))
-		return;
+		return true;
 
 	if (span->notes && span->notes->len + event->extras_size > NOTES_MAX)
 		flush_notes(stack, outlet, span);
@@ -343,6 +345,7 @@ void stack_annotate(struct stack *stack, struct outlet *outlet, const struct eve
 	span->note_flags |= event->flags;
 	span->is_laden = true;
 	outlet->totals.events += event->time >= outlet->filter.since;
+	return true;
 }
 
 void stack_lose_ends(struct stack *stack, struct outlet *outlet, const struct category *category,

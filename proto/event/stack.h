@@ -67,7 +67,8 @@ void stack_add_ghosts(struct stack *stack, struct outlet *outlet, const struct c
 /* `event` has the site of the end; with `by_name`, a span with that site's name is preferred. */
 enum end_result stack_end(struct stack *stack, struct outlet *outlet, struct event *event,
 			  bool by_name);
-void stack_annotate(struct stack *stack, struct outlet *outlet, const struct event *event);
+/* False if the span's begin was lost, and so this is lost too. */
+bool stack_annotate(struct stack *stack, struct outlet *outlet, const struct event *event);
 
 /* Closes the `count` innermost spans of a category, whose ends were lost at `time` or later. */
 void stack_lose_ends(struct stack *stack, struct outlet *outlet, const struct category *category,
