@@ -21,7 +21,12 @@ static void stop_remaining(void)
 
 struct child *start_daemon(const char *options)
 {
-	struct child *daemon = start_child("tracedd --ready-fd 3 %s 3>&1 >&2", options);
+	return start_daemon_under("", options);
+}
+
+struct child *start_daemon_under(const char *wrapper, const char *options)
+{
+	struct child *daemon = start_child("%s tracedd --ready-fd 3 %s 3>&1 >&2", wrapper, options);
 
 	ck_assert_msg(fgetc(daemon->out) != EOF, "tracedd did not start\n%s", errors_of(daemon));
 	if (!daemons)
@@ -47,4 +52,15 @@ uint64_t summary_count(const char *summary, const char *what)
 	if (!g_regex_match(pattern, summary, 0, &match))
 		return 0;
 	return g_ascii_strtoull(kept(g_match_info_fetch(match, 1)), NULL, 10);
+}
+
+unsigned count_descriptors(const struct child *daemon)
+{
+	g_autoptr(GDir) list = g_dir_open(formatted("/proc/%d/fd", daemon->pid), 0, NULL);
+	unsigned count = 0;
+
+	ck_assert_msg(list, "tracedd has ended\n%s", errors_of(daemon));
+	while (g_dir_read_name(list))
+		count++;
+	return count;
 }

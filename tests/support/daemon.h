@@ -8,8 +8,11 @@
  * fails unless it exits with status 0.
  */
 struct child *start_daemon(const char *options);
+/* `wrapper` is a command that executes it, such as prlimit. */
+struct child *start_daemon_under(const char *wrapper, const char *options);
 /* Sends SIGTERM. The test fails unless it exits with status 0. */
 void stop_daemon(struct child *daemon);
+unsigned count_descriptors(const struct child *daemon);
 
 /* `tracectl status --json` through a jq filter, as raw text without the last newline. */
 const char *ask_status(const char *filter);

@@ -89,3 +89,12 @@ int forger_hand_over(int fd)
 	(void)socket_send(socket, &hello, sizeof(hello), fd);
 	return socket;
 }
+
+void forger_await(int socket)
+{
+	char bytes[256];
+
+	while (read(socket, bytes, sizeof(bytes)) > 0)
+		continue;
+	close(socket);
+}

@@ -23,3 +23,5 @@ uint32_t forger_add_site(struct forger *forger, uint16_t category, const char *n
 int forger_connect(const char *name, int flags);
 /* Returns the connection, which the daemon closes once it has dealt with `fd`. */
 int forger_hand_over(int fd);
+/* Returns once the daemon has closed the connection, and closes it too. */
+void forger_await(int socket);
