@@ -1,5 +1,7 @@
 #include "tests/fuzz/support/fuzz.h"
 
+#include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -10,6 +12,17 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *ret);
 int __wrap_usleep(useconds_t us);
 
 static uint64_t simulated_ns = NS_PER_S;
+
+static void on_trap(int number G_GNUC_UNUSED)
+{
+	abort();
+}
+
+/* g_error() raises SIGTRAP, on which libFuzzer would not save the input. */
+__attribute__((constructor)) static void catch_traps(void)
+{
+	(void)signal(SIGTRAP, on_trap);
+}
 
 void fuzz_seed(const void *bytes, size_t size)
 {
