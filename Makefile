@@ -6,6 +6,7 @@
 # make test        run the tests
 # make bench       measure; ROWS='span off' picks rows
 # make fuzz        fuzz what reads untrusted input, each for FUZZ_SECONDS (60)
+# make soak        mixed load with random faults, for SOAK_SECONDS (600)
 # make check-model check-tsan   check the block hand-over with Spin and with ThreadSanitizer
 # make clean
 #
@@ -203,6 +204,7 @@ run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server
 -include tests/bench/bench.mk
 -include tests/tests.mk
 -include tests/fuzz/fuzz.mk
+-include tests/soak/soak.mk
 -include tests/model/model.mk
 $(TEST_PROGRAMS): $(BUILD)/flags
 
