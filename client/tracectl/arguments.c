@@ -137,9 +137,32 @@ static char *take_command(struct parser *parser, const char *name)
 	return g_strdup_printf("unknown command '%s'", name);
 }
 
+/* Options may follow files. Moves the files to the front of `words`, and ends the list there. */
+static char *take_files(struct parser *parser, char **words)
+{
+	char **rest = words;
+	bool options_ended = g_str_equal(rest[-1], "--");
+
+	while (*rest) {
+		char *problem = NULL;
+
+		*words++ = *rest;
+		if (options_ended)
+			rest++;
+		else
+			problem = take_options(parser, &rest);
+		if (problem)
+			return problem;
+		options_ended |= g_str_equal(rest[-1], "--");
+	}
+	*words = NULL;
+	return NULL;
+}
+
 static char *take_words(struct parser *parser, char **words)
 {
 	char *problem = take_options(parser, &words);
+	const char *operands;
 
 	if (!problem && g_strcmp0(*words, "help") == 0) {
 		parser->arguments->given |= OPTION_BIT(HELP);
@@ -151,9 +174,12 @@ static char *take_words(struct parser *parser, char **words)
 	problem = take_command(parser, *words);
 	if (!problem)
 		problem = take_options(parser, &words);
-	if (!problem && *words)
-		parser->arguments->operands = words;
-	return problem;
+	if (problem || !*words)
+		return problem;
+
+	parser->arguments->operands = words;
+	operands = parser->arguments->command->operands;
+	return operands && g_str_has_prefix(operands, "FILE") ? take_files(parser, words) : NULL;
 }
 
 static char *explain_stray_option(const struct parser *parser, int id)
