@@ -12,11 +12,17 @@ $(BUILD)/bench/shared: $(BENCH_WORKER) $(BENCH_LOOPS) $(BUILD)/lib/libtracedd.so
 $(BUILD)/bench/static: $(BENCH_WORKER) $(BENCH_LOOPS) $(BUILD)/lib/libtracedd.a
 	$(call step,LINK) $(link) -pthread
 
+$(BUILD)/bench/empty: $(call objects,tests/bench/empty.c) $(BUILD)/lib/libtracedd.so
+	$(call step,LINK) $(link) $(USE_LIBRARY)
+
+$(BUILD)/bench/empty-without: tests/bench/empty.c $(BUILD)/flags
+	$(call step,CC) $(link) $(BASE_FLAGS) -DTRACEDD_DISABLE $<
+
 $(BUILD)/bench/lttng: $(BENCH_WORKER) $(call objects,tests/bench/lttng_loops.c)
 	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs lttng-ust) -pthread
 
 .PHONY: bench-programs
-bench-programs: all $(addprefix $(BUILD)/bench/,shared static $(BENCH_LTTNG))
+bench-programs: all $(addprefix $(BUILD)/bench/,shared static empty empty-without $(BENCH_LTTNG))
 
 run-bench: bench-programs
 	python3 -B tests/bench/bench.py --build $(BUILD) $(foreach row,$(ROWS),$(call quote,$(row)))

@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Optional
 
 from harness import Failure
-from rows import ROUNDS, ROWS, RUNS, Bench, Figure, Skipped
+from overhead import OVERHEAD_ROWS
+from rows import ROUNDS, RUNS, Bench, Figure, Skipped
+from rows import ROWS as EVENT_ROWS
 
+ROWS = EVENT_ROWS | OVERHEAD_ROWS
 LINE = "{:<11}{:<31}{:>9}{:>7}{:>8} {:<12}{:<9}{}"
 
 
