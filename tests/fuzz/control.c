@@ -132,17 +132,19 @@ static void open_files(void)
 }
 
 /* A session's life: its start, then each command in turn, with every field set. */
-static void seed(Control__Options__Mode mode, enum file file, bool attached)
+static void seed(Control__Options__Mode mode, enum file file, bool attached, bool is_series)
 {
 	static const Control__Request__Command commands[] = {
-		CONTROL__REQUEST__COMMAND__START, CONTROL__REQUEST__COMMAND__SET,
-		CONTROL__REQUEST__COMMAND__DUMP,  CONTROL__REQUEST__COMMAND__STATUS,
-		CONTROL__REQUEST__COMMAND__STOP,  CONTROL__REQUEST__COMMAND__CLEAR,
+		CONTROL__REQUEST__COMMAND__START,     CONTROL__REQUEST__COMMAND__SET,
+		CONTROL__REQUEST__COMMAND__DUMP,      CONTROL__REQUEST__COMMAND__STATUS,
+		CONTROL__REQUEST__COMMAND__NEXT_FILE, CONTROL__REQUEST__COMMAND__STOP,
+		CONTROL__REQUEST__COMMAND__CLEAR,
 	};
 	g_autoptr(GByteArray) script = g_byte_array_new();
 	Control__Options options = CONTROL__OPTIONS__INIT;
 	Control__Output output = CONTROL__OUTPUT__INIT;
 	Control__Filter filter = CONTROL__FILTER__INIT;
+	Control__Rule rule = CONTROL__RULE__INIT, *rules = &rule;
 	bool streams = mode == CONTROL__OPTIONS__MODE__STREAM;
 
 	options.mode = mode;
@@ -152,6 +154,12 @@ static void seed(Control__Options__Mode mode, enum file file, bool attached)
 	options.has_cpu_time = options.has_lossless = options.has_compress_packets = true;
 	options.has_buffer_size = true;
 	options.buffer_size = SESSION_BUFFER_MIN;
+	options.fold = "c";
+	rule.text = rule.name = "odd";
+	options.rules = &rules;
+	options.n_rules = is_series && !streams;
+	options.has_rotate_size = is_series && streams;
+	options.rotate_size = ROTATE_SIZE_MIN;
 	output.name = "output";
 	output.format = ((unsigned)mode + file) % (CONTROL__OUTPUT__FORMAT__ATRACE + 1);
 	output.has_gzip = output.has_compress_packets = true;
@@ -168,7 +176,8 @@ static void seed(Control__Options__Mode mode, enum file file, bool attached)
 		request.categories = "?";
 		request.options = i == 0 ? &options : NULL;
 		request.filter = i == 2 ? &filter : NULL;
-		request.output = (i == 0 ? streams || attached : !streams) ? &output : NULL;
+		request.output =
+			(i == 0 ? streams || attached : !streams || is_series) ? &output : NULL;
 		request.has_attached = request.attached = attached;
 		size = control__request__pack(&request, step + 3);
 		step[0] = (uint8_t)((i ? 1 + i % (CONNECTIONS - 1) : 0) | file << STEP_FILE_SHIFT);
@@ -184,8 +193,9 @@ int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
 	rig_start();
 	for (unsigned mode = 0; mode <= CONTROL__OPTIONS__MODE__ENDLESS; mode++) {
 		for (unsigned file = SINK; file <= EVENT_COUNTER; file++) {
-			seed(mode, file, false);
-			seed(mode, file, true);
+			seed(mode, file, false, false);
+			seed(mode, file, true, false);
+			seed(mode, file, true, true);
 		}
 	}
 	return 0;
