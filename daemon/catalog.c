@@ -10,8 +10,9 @@ enum {
 
 void catalog_init(struct catalog *catalog, struct reader *reader, struct process *process)
 {
-	*catalog =
-		(struct catalog){ reader, process, g_array_new(false, true, sizeof(uint64_t)), 0 };
+	*catalog = (struct catalog){ .reader = reader,
+				     .process = process,
+				     .bits = g_array_new(false, true, sizeof(uint64_t)) };
 	g_array_set_size(catalog->bits, process->sites->len);
 	process_add_category(process, "");
 }

@@ -7,8 +7,9 @@
 struct catalog {
 	struct reader *reader;
 	struct process *process;
-	GArray *bits;      /* by site id: the category_bit(), or 0 for a key */
-	size_t part_bytes; /* that the region's decoders hold */
+	GArray *bits;          /* by site id: the category_bit(), or 0 for a key */
+	size_t part_bytes;     /* that the region's decoders hold */
+	uint64_t clock_offset; /* how far a time namespace puts its CLOCK_BOOTTIME ahead of ours */
 };
 
 void catalog_init(struct catalog *catalog, struct reader *reader, struct process *process);

@@ -13,6 +13,7 @@
 #include "daemon/manager.h"
 #include "daemon/output.h"
 #include "daemon/poll.h"
+#include "daemon/procfs.h"
 #include "daemon/session.h"
 #include "daemon/tidy.h"
 
@@ -27,6 +28,7 @@ int daemon_setup(struct daemon *daemon, bool use_io_uring)
 	daemon->users = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	daemon->spare_fd = fcntl(daemon->control.fd, F_DUPFD_CLOEXEC, 0);
 	timebase_init(&daemon->timebase, timebase_read_clocks());
+	daemon->clock_offset = procfs_clock_offset(0, 0);
 	drain_setup(daemon);
 	intake_setup(daemon);
 

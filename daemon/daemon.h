@@ -30,6 +30,7 @@ struct daemon {
 	GQueue producers, sessions, connections, exports, autopsies;
 
 	struct timebase timebase;
+	uint64_t clock_offset; /* of its own time namespace */
 	struct packer drained, repacked;
 	GArray *found_blocks;
 	struct outputs *outputs;

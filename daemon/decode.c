@@ -26,6 +26,11 @@ void decoder_free(struct decoder *decoder, struct catalog *catalog)
 	g_clear_pointer(&decoder->thread, thread_unref);
 }
 
+static uint64_t our_stamp(const struct catalog *catalog, uint64_t clock, uint64_t stamp)
+{
+	return clock == CLOCK_KIND_BOOTTIME ? stamp - catalog->clock_offset : stamp;
+}
+
 static bool is_for_later(const struct decode_context *context, enum clock_kind clock,
 			 uint64_t stamp)
 {
@@ -71,6 +76,8 @@ int decode_gap(struct decoder *decoder, const struct decode_context *context, st
 	if (!gap_is_valid(context->catalog, gap))
 		return -EBADMSG;
 
+	gap->first = our_stamp(context->catalog, gap->clock, gap->first);
+	gap->last = our_stamp(context->catalog, gap->clock, gap->last);
 	/* An end past the cut must be merged after what other threads did until then. */
 	cut = timebase_cut_stamp(timebase, gap->clock);
 	beyond = is_for_later(context, gap->clock, gap->last)
@@ -115,6 +122,10 @@ static bool check_extras(struct catalog *catalog, struct record *record)
 		if (size > left)
 			return false;
 
+		/* The payload is our own copy. */
+		if (G_UNLIKELY(catalog->clock_offset) && (type == EXTRA_AT || type == EXTRA_START))
+			store64((uint8_t *)at + sizeof(head),
+				our_stamp(catalog, CLOCK_KIND_BOOTTIME, load64(at + sizeof(head))));
 		record->tag |=
 			(type == EXTRA_NAME ? TAG_NAMED : 0) | (type == EXTRA_AT ? TAG_TIMED : 0);
 	}
@@ -169,6 +180,8 @@ static bool take_state(struct decoder *decoder, const struct decode_context *con
 		if (record->size != sizeof(decoder->base))
 			return false;
 		memcpy(&decoder->base, record->payload, sizeof(decoder->base));
+		decoder->base.stamp =
+			our_stamp(context->catalog, decoder->base.clock, decoder->base.stamp);
 		return decoder->base.clock <= CLOCK_KIND_COUNTER;
 	case RECORD_LABEL:
 		if (record->size < offsetof(struct label, fiber_name) ||

@@ -5,19 +5,18 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "shm/clock.h"
+
 enum {
 	ANCESTORS_MAX = 64
 };
 
-/* Reads the start of one of a thread's files, as a string. */
-static bool read_start(pid_t pid, pid_t tid, const char *file, char *ret, size_t size)
+/* Reads the start of a file, as a string. */
+static bool read_path(const char *path, char *ret, size_t size)
 {
-	char path[64];
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t n;
-	int fd;
 
-	(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, file);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return false;
 
@@ -25,6 +24,29 @@ static bool read_start(pid_t pid, pid_t tid, const char *file, char *ret, size_t
 	close(fd);
 	ret[MAX(n, 0)] = '\0';
 	return n > 0;
+}
+
+static bool read_start(pid_t pid, pid_t tid, const char *file, char *ret, size_t size)
+{
+	char path[64];
+
+	(void)snprintf(path, sizeof(path), "/proc/%d/task/%d/%s", pid, tid, file);
+	return read_path(path, ret, size);
+}
+
+uint64_t procfs_clock_offset(pid_t pid, uint64_t if_unknown)
+{
+	char path[64] = "/proc/self/timens_offsets", offsets[128], *line;
+	int64_t seconds;
+
+	if (pid)
+		(void)snprintf(path, sizeof(path), "/proc/%d/timens_offsets", pid);
+	line = read_path(path, offsets, sizeof(offsets)) ? strstr(offsets, "boottime") : NULL;
+	if (!line)
+		return if_unknown;
+
+	seconds = strtoll(line + strlen("boottime"), &line, 10);
+	return (uint64_t)seconds * NS_PER_S + strtoull(line, NULL, 10);
 }
 
 bool procfs_name(pid_t pid, pid_t tid, char ret[NAME_SIZE])

@@ -301,6 +301,8 @@ struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer)
 	producer->process = process_new(!problem && pid ? succeed(producer, newcomer) : 0,
 					pid ? pid : MAX(producer->own_pid, 1), name);
 	catalog_init(&producer->catalog, &producer->reader, producer->process);
+	producer->catalog.clock_offset =
+		procfs_clock_offset(pid, daemon->clock_offset) - daemon->clock_offset;
 	decoder_init(&producer->whole.decoder, thread_new(producer->process, 0, ""));
 	g_queue_push_tail_link(&daemon->producers, &producer->link);
 

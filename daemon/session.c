@@ -134,8 +134,7 @@ static void begin_recording(struct session *session, uint64_t started, uint64_t 
 	session->started = started;
 	session->since = since;
 	if (duration)
-		timer_arm(session->deadline,
-			  (duration - MIN(elapsed, duration)) / NS_PER_US);
+		timer_arm(session->deadline, (duration - MIN(elapsed, duration)) / NS_PER_US);
 	poll_resume(session->daemon);
 	tidy_soon(session->daemon);
 }

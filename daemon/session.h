@@ -73,7 +73,7 @@ void session_stop(struct session *session, Control__Session__State why);
 void session_end_soon(struct session *session, Control__Session__State why);
 /* It has stopped and its output is done. These two may free it. */
 void session_complete(struct session *session);
-void session_export_done(void *session, struct export *export);
+void session_export_done(void *context, struct export *export);
 void session_free(struct session *session);
 
 /* ---- Where its events go: session_storage.c ---- */

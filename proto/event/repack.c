@@ -181,10 +181,9 @@ static void put_exit(struct repack *repack, struct thread *thread)
 	repack->latest++;
 	packer_flush(&owner->packer);
 	packer_set_label(&owner->packer, &(struct label){ 0 });
-	packer_put(
-		&owner->packer,
-		&(struct record){ .time = MAX(owner->last, repack->latest), .tag = RECORD_EXIT },
-		NULL);
+	packer_put(&owner->packer,
+		   &(struct record){ .time = MAX(owner->last, repack->latest), .tag = RECORD_EXIT },
+		   NULL);
 	packer_flush(&owner->packer);
 }
 

@@ -125,7 +125,8 @@ static void add_ghosts(struct stack *stack, const struct category *category, enu
 		return;
 	}
 
-	*push(stack) = (struct span){ .category = category, .count = count, .state = state };
+	*push(stack) =
+		(struct span){ .category = category, .count = count, .state = (uint8_t)state };
 	stack->lost += state == SPAN_LOST;
 }
 

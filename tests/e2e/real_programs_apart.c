@@ -1,6 +1,8 @@
 /* Programs that are apart from the daemon: in containers, on another clock, or there before it. */
+#include <inttypes.h>
 #include <signal.h>
 
+#include "shm/clock.h"
 #include "tests/support/isolation.h"
 #include "tests/support/puppet.h"
 
@@ -62,17 +64,23 @@ TEST(programs_outside_the_daemons_pid_namespace_are_traced)
 static const struct {
 	const char *clock;
 	int seconds;
-} shifts[] = { { "counter", -10 }, { "boottime", 100000 } };
+} shifts[] = { { "counter", -10 }, { "boottime", -10 }, { "boottime", 100000 } };
 
 TEST_EACH(program_in_a_time_namespace_keeps_its_events, shifts)
 {
 	const char *shifted = formatted("unshare -UrTf --boottime %d", shifts[_i].seconds);
+	uint64_t before;
 
 	if (shell("%s true", shifted).status != 0)
 		skip_test("time namespaces are not allowed here");
 	start_daemon(formatted("--clock %s", shifts[_i].clock));
-	shell_ok("tracectl start && %s puppet 'spans 5'", shifted);
-	ck_assert_str_eq(ask_status(COUNTS), "[10,0]");
+	shell_ok("tracectl start");
+	before = clock_now();
+	shell_ok("%s everything && tracectl stop -o out", shifted);
+	assert_trace("out",
+		     formatted("SELECT min(ts) > %" PRIu64 " AND max(ts) < %" PRIu64 " FROM slice",
+			       before, clock_now()),
+		     "1", "SELECT dur FROM slice WHERE name = 'overlapping'", "6000");
 }
 
 static void assert_tick_between_its_readings(const char *times)

@@ -175,8 +175,9 @@ static void emit_counters(struct thread *thread)
 	EMIT(thread, COUNTER, 3500, add_site("queue"), .flags = 0);
 }
 
+/* The importer of JSON appends the key to a counter's name. */
 static const char counters[] =
-	"SELECT printf('%d %s %g', pid, trim(k.name), value) FROM counter c JOIN "
+	"SELECT printf('%d %s %g', pid, replace(k.name, ' value', ''), value) FROM counter c JOIN "
 	"process_counter_track k ON k.id = c.track_id JOIN process USING (upid) ORDER BY ts";
 
 TEST(counters_belong_to_process_and_name)

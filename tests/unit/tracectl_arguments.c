@@ -128,7 +128,7 @@ static const struct {
 	{ "dump --context 0", "stands for none" },
 	{ "dump --format xml", "--format 'xml'" },
 	{ "dump out.pftrace", "name a file with -o" },
-	{ "start --last 5s", "--last does not apply to start, only to dump" },
+	{ "start --last 5s", "--last does not apply to start, only to record, dump" },
 	{ "dump --json", "--format json" },
 	{ "tail -o a", "-o does not apply to tail" },
 	{ "start --lossy", "only to record" },
