@@ -147,8 +147,8 @@ class Soak:
             os.kill(self.daemon.pid, signal.SIGCONT)
 
     def dump(self) -> None:
-        filters: list[list[str]] = [[], ["--last", "200ms"], ["-c", "work,db"], ["--min-duration", "1us"]]
-        self.write("dump", "-s", "ring", *random.choice(filters))
+        filters = ["", "--last 200ms", "-c work,db", "--min-duration 1us"]
+        self.write("dump", "-s", "ring", *random.choice(filters).split())
 
     def kill_tracectl(self) -> None:
         command = random.choice(["dump -s ring -o -", "record -o -", "tail"]).split()
