@@ -42,7 +42,7 @@ SESSION_OPTIONS = [
     ["-b", "512K", "--fold", "db"],
 ]
 # The first part of the run touches the daemon's fixed buffers and fills its allocators' caches.
-WARM_UP = 0.1
+WARM_UP = 0.2
 # Which pages stay partly in use varies.
 MEMORY_SLACK_KIB = 1024
 
