@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/event/event.h"
+#include "proto/event/origin.h"
 
 struct encoder {
 	struct sink sink;
@@ -19,6 +20,7 @@ struct encoder {
 
 struct encoder_options {
 	bool cpu_time; /* otherwise EXTRA_CPU_TIME, which another session asked for, is ignored */
+	const struct origin *origin; /* NULL for here and now */
 };
 
 /* Room for `size` more bytes; encoder_commit() then takes the end of what was written there. */

@@ -158,7 +158,9 @@ bool extra_next(struct extra_reader *reader, struct extra *ret)
 
 uint64_t event_flow_id(const struct event *event, const struct extra *flow)
 {
-	uint64_t mix = event->thread->process->id * 0x9e3779b97f4a7c15;
+	const struct process *process = event->thread->process;
+	/* With the pid, as every daemon's ids count from 1 and their files may be merged. */
+	uint64_t mix = (process->id ^ (uint64_t)process->pid << 32) * 0x9e3779b97f4a7c15;
 
 	if (flow->type >= EXTRA_GLOBAL_FLOW)
 		return flow->word;

@@ -515,6 +515,24 @@ static void free_encoder(struct encoder *encoder)
 	line_encoder_free(encoder);
 }
 
+/* Readers recognise the format by its first object, so even an empty trace has one. */
+static void append_header(GString *out, const struct encoder_options *options)
+{
+	struct origin origin = options->origin ? *options->origin : origin_here();
+
+	APPEND_LITERAL(out, "[\n");
+	line_start_metadata(out, "tracedd", 0, 0);
+	g_string_append_printf(out,
+			       ",\"args\":{\"clock\":\"boottime\",\"time_ns\":\"%" PRIu64
+			       "\",\"wall_ns\":\"%" PRIu64 "\",\"cpu_time\":%s,\"boot_id\":",
+			       origin.time, origin.wall, options->cpu_time ? "true" : "false");
+	json_append_string(out, origin.boot_id);
+	APPEND_LITERAL(out, ",\"host\":");
+	json_append_string(out, origin.host);
+	APPEND_LITERAL(out, "}");
+	line_end(out);
+}
+
 struct encoder *chrome_encoder_new(const struct encoder_options *options)
 {
 	struct chrome_encoder *chrome = g_new0(struct chrome_encoder, 1);
@@ -530,9 +548,6 @@ struct encoder *chrome_encoder_new(const struct encoder_options *options)
 	lanes_init(&chrome->lanes);
 	flows_init(&chrome->flows);
 	sources_init(&chrome->sources);
-
-	/* Readers recognise the format by its first object, so even an empty trace has one. */
-	APPEND_LITERAL(encoder->out, "[\n{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"tracedd\","
-				     "\"args\":{\"clock\":\"boottime\"}},\n");
+	append_header(encoder->out, options);
 	return encoder;
 }

@@ -61,10 +61,24 @@ static struct flow *find_flow(struct flows *flows, uint64_t id)
 	return flow;
 }
 
-static void append_point(GString *out, char phase, struct place place, uint64_t number)
+/* For tracedd's reader, `of` is the flow that a lead-in is part of, or 0 at the lead-in's end. */
+static void append_point(GString *out, char phase, struct place place, uint64_t number, uint64_t of)
 {
 	line_start(out, phase, place);
 	APPEND_LITERAL(out, ",\"cat\":\"flow\",\"name\":\"flow\",\"bp\":\"e\",\"id\":");
+	json_append_uint(out, number);
+	if (of != number) {
+		APPEND_LITERAL(out, ",\"of\":");
+		json_append_uint(out, of);
+	}
+	line_end(out);
+}
+
+/* An end with no start is an import error. But a lead-in may come, and then our reader needs it. */
+static void append_lone_end(GString *out, struct place place, uint64_t number)
+{
+	line_start(out, 'M', place);
+	APPEND_LITERAL(out, ",\"name\":\"tracedd_flow_end\",\"id\":");
 	json_append_uint(out, number);
 	line_end(out);
 }
@@ -91,10 +105,10 @@ static void lead_in(struct flows *flows, struct flow *flow, GString *out, struct
 		to.time--;
 
 	flow->lead_in_number = ++flows->last_number;
-	append_point(out, 's', from, flow->lead_in_number);
+	append_point(out, 's', from, flow->lead_in_number, flow->number);
 	if (flow->earliest_is_end)
 		flows_skip_instant(out, to);
-	append_point(out, 'f', to, flow->lead_in_number);
+	append_point(out, 'f', to, flow->lead_in_number, 0);
 }
 
 static void use_flow(struct flows *flows, struct flow *flow, GString *out, struct place place,
@@ -104,11 +118,14 @@ static void use_flow(struct flows *flows, struct flow *flow, GString *out, struc
 		flow->started = last ? NEVER : place.time;
 		flow->ended = last ? place.time : NEVER;
 		flow->number = ++flows->last_number;
-		if (!last)
-			append_point(out, 's', place, flow->number);
+		if (last)
+			append_lone_end(out, place, flow->number);
+		else
+			append_point(out, 's', place, flow->number, flow->number);
 	} else if (place.time >= flow->earliest.time) {
 		append_point(out, last ? 'f' : 't', place,
-			     place.time >= flow->started ? flow->number : flow->lead_in_number);
+			     place.time >= flow->started ? flow->number : flow->lead_in_number,
+			     flow->number);
 		if (last)
 			flow->ended = place.time;
 		return;

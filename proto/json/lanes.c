@@ -48,6 +48,8 @@ struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind,
 	}
 
 	lane.tid = LANE_TID_FIRST + (int32_t)(lanes->made++ % (INT32_MAX - LANE_TID_FIRST));
+	line_start_metadata(out, "tracedd_lane", kind.pid, lane.tid);
+	line_end(out);
 	line_append_name(out, "thread_name", kind.pid, lane.tid, kind.name);
 	return lane;
 }

@@ -45,5 +45,6 @@ static inline void line_end(GString *out)
 	APPEND_LITERAL(out, "},\n");
 }
 
+void line_start_metadata(GString *out, const char *what, int32_t pid, int32_t tid);
 /* A whole line that sets a "thread_name" or a "process_name". The last one in the file wins. */
 void line_append_name(GString *out, const char *what, int32_t pid, int32_t tid, const char *name);

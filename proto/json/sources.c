@@ -88,10 +88,22 @@ static bool take_new_name(char **written, const char *name)
 	return true;
 }
 
+static void append_ancestors(const struct process *process, GString *out)
+{
+	for (unsigned i = 0; i < process->ancestors->len; i++) {
+		line_start_metadata(out, "tracedd_ancestor", process->pid, process->pid);
+		APPEND_LITERAL(out, ",\"id\":");
+		json_append_int(out, g_array_index(process->ancestors, int32_t, i));
+		line_end(out);
+	}
+}
+
 static void append_process_name(struct json_process *state, GString *out)
 {
 	const struct process *process = state->process;
 
+	if (!state->written_name)
+		append_ancestors(process, out);
 	if (take_new_name(&state->written_name, process->name))
 		line_append_name(out, "process_name", process->pid, process->pid, process->name);
 }

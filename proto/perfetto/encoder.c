@@ -316,6 +316,6 @@ struct encoder *perfetto_encoder_new(const struct encoder_options *options)
 	};
 	track_table_init(&perfetto->tracks, options->cpu_time);
 	body_init(&perfetto->body);
-	packet_header(perfetto->encoder.out);
+	packet_header(perfetto->encoder.out, options);
 	return &perfetto->encoder;
 }

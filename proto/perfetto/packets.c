@@ -1,7 +1,5 @@
 #include "proto/perfetto/packets.h"
 
-#include <time.h>
-
 #include "proto/perfetto/trace.pb-c.h"
 #include "proto/perfetto/wire.h"
 
@@ -39,27 +37,24 @@ static Perfetto__ClockSnapshot__Clock reading(enum perfetto_clock id, uint64_t t
 	return clock;
 }
 
-static uint64_t now(clockid_t clock)
+static void append_origin(GString *out, struct origin origin, bool cpu_time)
 {
-	struct timespec time;
-
-	clock_gettime(clock, &time);
-	return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-static void append_wall_time(GString *out)
-{
-	uint64_t boot = now(CLOCK_BOOTTIME);
 	Perfetto__ClockSnapshot__Clock clocks[] = {
-		reading(PERFETTO_BOOTTIME, boot),
-		reading(PERFETTO_MONOTONIC_COARSE, boot), /* heap profiles are in this clock */
-		reading(PERFETTO_REALTIME, now(CLOCK_REALTIME)),
+		reading(PERFETTO_BOOTTIME, origin.time),
+		reading(PERFETTO_MONOTONIC_COARSE,
+			origin.time), /* heap profiles are in this clock */
+		reading(PERFETTO_REALTIME, origin.wall),
 	};
 	Perfetto__ClockSnapshot__Clock *list[] = { &clocks[0], &clocks[1], &clocks[2] };
 	Perfetto__ClockSnapshot snapshot = PERFETTO__CLOCK_SNAPSHOT__INIT;
 	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+	Perfetto__Note note = PERFETTO__NOTE__INIT;
 
-	snapshot.n_clocks = G_N_ELEMENTS(list);
+	note.boot_id = origin.boot_id;
+	note.host = origin.host;
+	SET(note, cpu_time, cpu_time);
+	packet.note = &note;
+	snapshot.n_clocks = G_N_ELEMENTS(list) - (origin.wall == 0);
 	snapshot.clocks = list;
 	SET(snapshot, primary_trace_clock, PERFETTO_BOOTTIME);
 	SET(packet, sequence_flags, SEQUENCE_STATE_CLEARED);
@@ -72,12 +67,12 @@ static int64_t random_word(void)
 	return (int64_t)((uint64_t)g_random_int() << 32 | g_random_int());
 }
 
-void packet_header(GString *out)
+void packet_header(GString *out, const struct encoder_options *options)
 {
 	Perfetto__TraceUuid uuid = PERFETTO__TRACE_UUID__INIT;
 	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
 
-	append_wall_time(out);
+	append_origin(out, options->origin ? *options->origin : origin_here(), options->cpu_time);
 	uuid.msb = random_word();
 	uuid.lsb = random_word();
 	packet.trace_uuid = &uuid;
@@ -106,10 +101,22 @@ void packet_compressed(GString *out, const void *zlib_stream, size_t size)
 	append(out, &packet);
 }
 
-static void append_track(GString *out, struct placement place, Perfetto__TrackDescriptor *track)
+void packet_gone(GString *out, uint64_t uuid)
+{
+	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
+	Perfetto__Note note = PERFETTO__NOTE__INIT;
+
+	SET(note, gone, uuid);
+	packet.note = &note;
+	append(out, &packet);
+}
+
+static void append_track(GString *out, struct placement place, Perfetto__TrackDescriptor *track,
+			 Perfetto__Note *note)
 {
 	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
 
+	packet.note = note;
 	track->uuid = place.uuid;
 	if (place.parent)
 		SET(*track, parent_uuid, place.parent);
@@ -142,11 +149,14 @@ void packet_process(GString *out, struct placement place, const struct process *
 {
 	Perfetto__ProcessDescriptor descriptor = PERFETTO__PROCESS_DESCRIPTOR__INIT;
 	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
+	Perfetto__Note note = PERFETTO__NOTE__INIT;
 
+	note.n_ancestors = process->ancestors->len;
+	note.ancestors = (void *)process->ancestors->data;
 	descriptor.pid = process->pid;
 	descriptor.process_name = process->name;
 	track.process = &descriptor;
-	append_track(out, place, &track);
+	append_track(out, place, &track, note.n_ancestors ? &note : NULL);
 	append_process_name(out, place.time, process);
 }
 
@@ -159,7 +169,7 @@ void packet_thread(GString *out, struct placement place, const struct thread *th
 	descriptor.tid = thread->tid;
 	descriptor.thread_name = thread->name;
 	track.thread = &descriptor;
-	append_track(out, place, &track);
+	append_track(out, place, &track, NULL);
 }
 
 static void append_child_track(GString *out, struct placement place, const char *name,
@@ -169,7 +179,7 @@ static void append_child_track(GString *out, struct placement place, const char 
 
 	track.name = (char *)name;
 	track.counter = counter;
-	append_track(out, place, &track);
+	append_track(out, place, &track, NULL);
 }
 
 void packet_track(GString *out, struct placement place, const char *name)

@@ -1,7 +1,7 @@
 /* The rare packets, which protobuf-c encodes. Each function appends whole packets to `out`. */
 #pragma once
 
-#include "proto/event/event.h"
+#include "proto/event/encoder.h"
 
 /* Sequences of events have higher ids. */
 enum {
@@ -16,12 +16,13 @@ struct placement {
 	uint64_t uuid, parent, time;
 };
 
-void packet_header(GString *out);
+void packet_header(GString *out, const struct encoder_options *options);
 void packet_losses(GString *out, uint64_t lost, uint64_t overwritten);
 void packet_compressed(GString *out, const void *zlib_stream, size_t size);
 
 void packet_process(GString *out, struct placement place, const struct process *process);
 void packet_thread(GString *out, struct placement place, const struct thread *thread);
+void packet_gone(GString *out, uint64_t uuid);
 void packet_track(GString *out, struct placement place, const char *name);
 void packet_counter_track(GString *out, struct placement place, const char *name);
 void packet_cpu_time_track(GString *out, struct placement place);

@@ -56,7 +56,7 @@ static uint64_t hashed_uuid(uint64_t seed, uint64_t number, struct text name)
 		hash = mix(hash, load64((const uint8_t *)name.bytes));
 	while (name.size > 0)
 		rest = rest << 8 | (uint8_t)name.bytes[--name.size];
-	return mix(hash, rest) >> 2 | UINT64_C(1) << 62;
+	return mix(hash, rest) >> 2 | PERFETTO_HASHED_UUID;
 }
 
 /* Whether the hashed uuid may lack a descriptor, which the caller then writes. */
@@ -176,6 +176,8 @@ void track_table_drop_thread(struct track_table *tracks, GString *out, const str
 
 	if (thread->tid && !g_str_equal(thread->name, state->description.name))
 		packet_thread(out, state->description.place, thread);
+	if (thread->tid)
+		packet_gone(out, state->description.place.uuid);
 
 	tracks->threads->pdata[thread->index] = NULL;
 	g_queue_unlink(&state->process->threads, &state->link);
@@ -199,6 +201,7 @@ void track_table_drop_process(struct track_table *tracks, GString *out,
 		track_table_drop_thread(tracks, out, thread->thread);
 	if (!g_str_equal(process->name, state->description.name))
 		packet_process(out, state->description.place, process);
+	packet_gone(out, state->description.place.uuid);
 
 	tracks->processes->pdata[process->index] = NULL;
 	g_hash_table_unref(state->async_lanes);

@@ -47,6 +47,9 @@ enum perfetto_clock {
 	PERFETTO_SEQUENCE_CLOCK = 64, /* each sequence has its own */
 };
 
+/* In tracedd's files, the uuids of counters and fibers have this bit, and no others do. */
+#define PERFETTO_HASHED_UUID (UINT64_C(1) << 62)
+
 static inline size_t varint_size(uint64_t value)
 {
 	return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
