@@ -102,6 +102,7 @@ struct arguments {
 	GPtrArray *rules; /* of Control__Rule */
 	/* Its categories, process and least duration also choose what a session records. */
 	Control__Filter filter;
+	const char *since_text, *until_text; /* a file has a clock of its own to read them by */
 
 	unsigned grouping; /* enum grouping */
 	char *baseline;

@@ -52,6 +52,23 @@ static const char *record_problem(const struct arguments *arguments)
 	return series_problem(arguments);
 }
 
+static const char *report_problem(const struct arguments *arguments)
+{
+	if (!arguments->operands)
+		return "report needs a FILE; write one with 'tracectl record' or 'tracectl dump'";
+	if (GIVEN(arguments, CSV) + GIVEN(arguments, JSON) + GIVEN(arguments, STACKS) > 1)
+		return "--csv, --json and --stacks are different formats; give one of them";
+	if (GIVEN(arguments, FAIL_ABOVE) && !arguments->baseline)
+		return "--fail-above needs --baseline, the trace to compare with";
+	if (arguments->baseline && (GIVEN(arguments, TREE) || GIVEN(arguments, STACKS)))
+		return "--baseline compares names and not call paths; leave out --tree and "
+		       "--stacks";
+	if (g_strcmp0(arguments->baseline, "-") == 0 &&
+	    g_strv_contains((const char *const *)arguments->operands, "-"))
+		return "standard input can be only one of the two traces";
+	return NULL;
+}
+
 const struct command command_table[] = {
 	{
 		.name = "record",
@@ -129,6 +146,48 @@ const struct command command_table[] = {
 		.options = SESSION_OPTIONS | OPTION_BIT(JSON),
 		.summary = "print events as they happen",
 		.description = "Prints events as they happen, one a line, until Ctrl-C.",
+	},
+	{
+		.name = "convert",
+		.run = command_convert,
+		.options = FILE_OPTIONS | FILTER_OPTIONS,
+		.operands = "FILE...",
+		.summary = "change a trace's format, cut it, or merge several",
+		.description =
+			"Reads Perfetto or Chrome JSON traces of any writer, plain or compressed,\n"
+			"and writes them as one. Hosts are aligned by wall clock and kept apart, "
+			"and\n"
+			"a rotated series is joined. --last counts from the end of the traces. "
+			"What\n"
+			"cannot be carried over is listed. Without -o the file gets a dated name.",
+		.problem = convert_problem,
+	},
+	{
+		.name = "top",
+		.run = command_top,
+		.options = OPTION_BIT(SESSION) | SELECTION_OPTIONS | OPTION_BIT(BUFFER) |
+			   OPTION_BIT(DURATION) | OPTION_BIT(INTERVAL) | OPTION_BIT(SNAPSHOTS) |
+			   OPTION_BIT(SORT),
+		.summary = "show where the time goes now",
+		.description =
+			"Shows the spans that ended in the last interval, and what each thread is\n"
+			"inside. Keys: s sorts, / filters, space pauses, q quits. Piped, it "
+			"prints\n"
+			"plain snapshots.",
+	},
+	{
+		.name = "report",
+		.run = command_report,
+		.options = FILTER_OPTIONS | OPTION_BIT(JSON) | OPTION_BIT(CSV) | OPTION_BIT(BY) |
+			   OPTION_BIT(TREE) | OPTION_BIT(STACKS) | OPTION_BIT(BASELINE) |
+			   OPTION_BIT(FAIL_ABOVE),
+		.operands = "FILE...",
+		.summary = "sum up the spans of a trace, or compare two traces",
+		.description =
+			"Prints the count, self time, total and percentiles of each category and\n"
+			"name. Self time is a span's duration less its children's. Against a\n"
+			"--baseline, a span is slower if its mean time per call has grown.",
+		.problem = report_problem,
 	},
 	{ .name = NULL },
 };

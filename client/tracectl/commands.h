@@ -13,4 +13,8 @@ int command_clear(const struct arguments *arguments);
 int command_set(const struct arguments *arguments);
 int command_status(const struct arguments *arguments);
 int command_record(const struct arguments *arguments);
+int command_convert(const struct arguments *arguments);
+const char *convert_problem(const struct arguments *arguments);
 int command_tail(const struct arguments *arguments);
+int command_top(const struct arguments *arguments);
+int command_report(const struct arguments *arguments);

@@ -162,12 +162,14 @@ static const char *parse_local_time(const char *text, uint64_t *ret_ns)
 static const char *take_since(struct arguments *arguments, char *value)
 {
 	arguments->filter.has_since_ns = true;
+	arguments->since_text = value;
 	return parse_local_time(value, &arguments->filter.since_ns);
 }
 
 static const char *take_until(struct arguments *arguments, char *value)
 {
 	arguments->filter.has_until_ns = true;
+	arguments->until_text = value;
 	return parse_local_time(value, &arguments->filter.until_ns);
 }
 

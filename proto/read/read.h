@@ -16,11 +16,18 @@ struct read_options {
 	bool any_order;
 
 	/* All of these may be NULL. */
-	void *context;
+	void *context, *progress_context;
+	const void *window_context;
 	/* In bytes of input; `total` is 0 if unknown. Returning false stops with -ECANCELED. */
 	bool (*progress)(void *context, uint64_t done, uint64_t total);
 	/* Called before the first event, if the sink is only made once this much is known. */
 	struct sink *(*start)(void *context, const struct encoder_options *found);
+	/* Sets `since` and `until`, given the trace's clock and end. May return an error to free.
+	 */
+	char *(*window)(const void *context, const struct origin *origin, uint64_t end,
+			struct filter *filter);
+	/* Unless 0: while waiting for a pipe, input on this stops with -ECANCELED. */
+	int cancel_fd;
 };
 
 /* How often the input had something of one kind that the event model has no room for. */

@@ -1,0 +1,159 @@
+/* `tracectl convert`: reads traces and writes them as one. */
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "client/tracectl/commands.h"
+#include "client/tracectl/input.h"
+#include "client/tracectl/message.h"
+#include "client/tracectl/output.h"
+#include "proto/output/format.h"
+
+struct conversion {
+	struct output output;
+	struct format *format;
+	GString *spare;
+	uint64_t bytes;
+	int error;
+};
+
+static struct sink *start(void *context, const struct encoder_options *found)
+{
+	struct conversion *conversion = context;
+	const Control__Output *request = &conversion->output.request;
+
+	conversion->format = format_new(&(struct format_options){
+		.kind = request->format == CONTROL__OUTPUT__FORMAT__CHROME_JSON ? FORMAT_CHROME_JSON
+										: FORMAT_PERFETTO,
+		.gzip = request->gzip,
+		.compress_packets = request->compress_packets,
+		.encoder = *found,
+	});
+	return format_sink(conversion->format);
+}
+
+static int write_pending(struct conversion *conversion)
+{
+	GString *piece = format_take(conversion->format, g_string_truncate(conversion->spare, 0));
+	int fd = conversion->output.fd;
+
+	conversion->spare = piece;
+	for (size_t done = 0; done < piece->len;) {
+		ssize_t written = write(fd, piece->str + done, piece->len - done);
+
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno == EAGAIN)
+			(void)poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+		else if (errno != EINTR)
+			return -errno;
+	}
+	conversion->bytes += piece->len;
+	return 0;
+}
+
+static bool on_progress(void *context, uint64_t done, uint64_t total)
+{
+	enum {
+		PIECE_SIZE = 256 * 1024
+	};
+	struct conversion *conversion = context;
+
+	(void)done;
+	(void)total;
+	if (conversion->format && format_pending(conversion->format) >= PIECE_SIZE)
+		conversion->error = write_pending(conversion);
+	return conversion->error == 0;
+}
+
+static void summarise(const struct conversion *conversion, const struct read_result *result)
+{
+	const struct totals *totals = &result->totals;
+	g_autoptr(GString) text = g_string_new(NULL);
+
+	for (unsigned i = 0; i < result->omissions->len; i++) {
+		const struct omission *omission =
+			&g_array_index(result->omissions, struct omission, i);
+
+		say("not carried over: %s (%" PRIu64 ")", omission->what, omission->count);
+	}
+	if (totals->too_deep)
+		say("not carried over: spans nested over %d deep (%" PRIu64 ")", TRACK_DEPTH_MAX,
+		    totals->too_deep);
+
+	g_string_printf(text, "%" PRIu64 " events from %s, %" PRIu64 " lost", totals->events,
+			phrase_processes(totals->processes).text, totals->lost);
+	if (totals->overwritten)
+		g_string_append_printf(text, ", %" PRIu64 " overwritten", totals->overwritten);
+	say("wrote %s (%s): %s", conversion->output.name, phrase_size(conversion->bytes).text,
+	    text->str);
+}
+
+/* A result that is no use must not take the place of a file, which may be the only input. */
+static int check_not_empty(const struct arguments *arguments, const struct output *output,
+			   const struct read_result *result)
+{
+	if (result->totals.events > 0)
+		return 0;
+	if (output->replaced)
+		return fail(-ENODATA, "no event %s, so %s is left as it was",
+			    arguments->given & FILTER_OPTIONS ? "passes the filters" : "was found",
+			    output->name);
+	if (arguments->given & FILTER_OPTIONS)
+		say("warning: no event passes the filters; 'tracectl report' shows what there is");
+	return 0;
+}
+
+static int convert(struct conversion *conversion, const struct arguments *arguments,
+		   struct read_result *result)
+{
+	struct read_options options = input_options(arguments);
+	struct output *output = &conversion->output;
+	int r;
+
+	options.start = start;
+	options.progress = on_progress;
+	options.context = options.progress_context = conversion;
+	r = input_read(arguments->operands, &options, NULL, result);
+	if (r == 0)
+		r = check_not_empty(arguments, output, result);
+	if (r == 0) {
+		format_finish(conversion->format, &result->totals);
+		conversion->error = write_pending(conversion);
+	}
+	/* The file that it replaces may be the only other copy. */
+	if (r == 0 && conversion->error == 0 && output->replaced && fsync(output->fd) < 0)
+		conversion->error = -errno;
+
+	if (conversion->error < 0)
+		return fail(conversion->error, "cannot write %s: %s", output->name,
+			    g_strerror(-conversion->error));
+	if (r == -ECANCELED)
+		say("interrupted; %s is not written", output->name);
+	return r < 0 ? r : output_commit(output);
+}
+
+int command_convert(const struct arguments *arguments)
+{
+	struct conversion conversion = { .output = OUTPUT_CLOSED, .spare = g_string_new(NULL) };
+	struct read_result result = { .error = NULL };
+	int r = output_open(&conversion.output, arguments);
+
+	if (r == 0)
+		r = convert(&conversion, arguments, &result);
+	if (r == 0)
+		summarise(&conversion, &result);
+
+	read_result_clear(&result);
+	format_free(conversion.format);
+	g_string_free(conversion.spare, true);
+	output_close(&conversion.output);
+	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+const char *convert_problem(const struct arguments *arguments)
+{
+	return arguments->operands ? NULL
+				   : "convert needs a trace to read: a FILE, or - for a pipe";
+}

@@ -1,0 +1,162 @@
+#include "proto/read/capture.h"
+
+#include <inttypes.h>
+
+#include "proto/text/append.h"
+
+static void leave(struct stage *stage, struct item *item)
+{
+	struct capture *capture = (struct capture *)stage;
+	struct event *event = &item->event;
+
+	/* Only now, since a filter must see the name as it was. */
+	if (event->kind == ITEM_GONE && event->thread->tid == 0)
+		cast_mark(capture->cast, event->thread->process, capture->place,
+			  capture->tell_place);
+	event->time += capture->shift;
+	if (event->kind == EVENT_COMPLETE)
+		event->start += capture->shift;
+	stage_pass(capture->next, item);
+}
+
+static void enqueue(struct stage *stage, struct item *item)
+{
+	struct capture *capture = (void *)((char *)stage - offsetof(struct capture, queue_entry));
+
+	thread_ref(item->event.thread);
+	append_bytes(capture->queue, item, sizeof(*item));
+	if (item->event.extras_size > 0)
+		append_bytes(capture->queue, item->event.extras, item->event.extras_size);
+}
+
+bool capture_advance(struct capture *capture)
+{
+	const char *at = capture->queue->str + capture->queue_at;
+
+	if (capture->queue_at == capture->queue->len) {
+		capture->queue_at = capture->queue->len = 0;
+		return false;
+	}
+	memcpy(&capture->head, at, sizeof(capture->head));
+	item_set_extras(&capture->head, (const uint8_t *)at + sizeof(capture->head));
+	capture->queue_at += sizeof(capture->head) + capture->head.event.extras_size;
+	return true;
+}
+
+void capture_release(struct capture *capture)
+{
+	struct thread *thread = capture->head.event.thread;
+
+	leave(&capture->exit, &capture->head);
+	capture->head.event.thread = NULL;
+	thread_unref(thread);
+}
+
+struct capture *capture_new(struct part *first, GHashTable *numbers, struct read_result *remarks)
+{
+	struct capture *capture = g_new(struct capture, 1);
+
+	*capture = (struct capture){
+		.exit = { leave },
+		.parts = g_ptr_array_new(),
+		.cast = cast_new(numbers),
+		.remarks = remarks,
+		.origin = first->origin,
+		.queue_entry = { enqueue },
+		.queue = g_string_new(NULL),
+	};
+	g_ptr_array_add(capture->parts, first);
+	joiner_init(&capture->joiner, NULL);
+	return capture;
+}
+
+void capture_free(struct capture *capture)
+{
+	do
+		thread_unref(capture->head.event.thread);
+	while (capture_advance(capture));
+
+	g_string_free(capture->queue, true);
+	joiner_free(&capture->joiner);
+	arranger_free(capture->arranger);
+	cast_free(capture->cast);
+	g_ptr_array_unref(capture->parts);
+	g_free(capture->place);
+	g_free(capture);
+}
+
+struct decoder_setup capture_setup(struct capture *capture, const struct part *part,
+				   struct stage *next)
+{
+	return (struct decoder_setup){
+		.cast = capture->cast,
+		.next = next,
+		.remarks = capture->remarks,
+		.host_salt = capture->host_salt,
+		.file_salt = hash_word(0, part->number + 1),
+		.is_continued = capture->parts_done + 1 < capture->parts->len,
+	};
+}
+
+void capture_finish_part(struct capture *capture, struct part *part)
+{
+	const struct decoder *decoder = part->file.decoder;
+
+	if (decoder->is_torn)
+		remarks_warn(capture->remarks,
+			     "%s is cut short, and is read up to the tear at byte %" PRIu64 "%s",
+			     part->file.name, part->file.offset,
+			     part->file.packed ? " of the unpacked data" : "");
+	if (part->own) {
+		capture->lost = MAX(capture->lost, decoder->lost);
+		capture->overwritten = MAX(capture->overwritten, decoder->overwritten);
+	} else if (decoder->lost > 0) {
+		remarks_warn(capture->remarks,
+			     "%s: its writer lost data %" PRIu64
+			     " times, so some spans may be wrong",
+			     part->file.name, decoder->lost);
+	}
+	file_stop(&part->file);
+}
+
+void capture_start(struct capture *capture, struct stage *next, bool queued)
+{
+	capture->next = next;
+	capture->joiner.next = queued                             ? &capture->queue_entry
+			       : capture->shift || capture->place ? &capture->exit
+								  : next;
+}
+
+static int pump_part(struct capture *capture)
+{
+	struct part *part = capture->parts->pdata[capture->parts_done];
+	int r = 0;
+
+	if (!part->file.decoder) {
+		struct decoder_setup setup = capture_setup(
+			capture, part,
+			capture->parts->len > 1 ? &capture->joiner.stage : capture->joiner.next);
+
+		joiner_next_file(&capture->joiner);
+		r = file_start(&part->file, &setup);
+	}
+	if (r == 0)
+		r = file_pump(&part->file);
+	if (r != 0)
+		return r;
+
+	capture_finish_part(capture, part);
+	return ++capture->parts_done < capture->parts->len;
+}
+
+int capture_pump(struct capture *capture)
+{
+	struct stage *next = capture->joiner.next;
+	int r = capture->arranger ? arranger_pump(capture->arranger, next) : pump_part(capture);
+
+	if (r == 0) {
+		cast_remove_all(capture->cast, next);
+		capture->has_ended = true;
+	}
+	return r;
+}

@@ -1,0 +1,59 @@
+/*
+ * A capture: files that share their processes and their clock. It is one file of another writer,
+ * or those of tracedd that are from one host and follow one another.
+ */
+#pragma once
+
+#include "proto/read/arranger.h"
+#include "proto/read/file.h"
+#include "proto/read/joiner.h"
+#include "proto/read/survey.h"
+
+struct part {
+	struct file file;
+	struct survey survey;
+	unsigned number; /* among all inputs */
+	bool own, learns, cpu_time;
+	struct origin origin;
+};
+
+struct capture {
+	struct stage exit; /* moves items onto the common clock */
+	struct stage *next;
+	GPtrArray *parts;
+	struct cast *cast;
+	struct read_result *remarks;
+	struct origin origin;
+	uint64_t end_time, shift, host_salt;
+	char *place;     /* for its processes' names */
+	bool tell_place; /* even for those that kept their pid */
+	uint64_t lost, overwritten;
+
+	struct arranger *arranger; /* NULL for tracedd's own */
+	struct joiner joiner;
+	unsigned parts_done;
+
+	/* While several are merged: items that are decoded and wait for their turn. */
+	struct stage queue_entry;
+	GString *queue;
+	size_t queue_at;
+	struct item head;
+	bool has_ended;
+};
+
+/* `numbers` is as for cast_new(). */
+struct capture *capture_new(struct part *first, GHashTable *numbers, struct read_result *remarks);
+void capture_free(struct capture *capture);
+struct decoder_setup capture_setup(struct capture *capture, const struct part *part,
+				   struct stage *next);
+/* Says what is wrong with a file that has been read to its end, and stops it. */
+void capture_finish_part(struct capture *capture, struct part *part);
+
+/* Passes some items to `next`; with `queued`, only capture_advance() does. */
+void capture_start(struct capture *capture, struct stage *next, bool queued);
+/* Returns 1 if there is more, 0, or a negative errno. */
+int capture_pump(struct capture *capture);
+/* Moves the next queued item into `head`; false if there is none. */
+bool capture_advance(struct capture *capture);
+/* Passes `head` on. */
+void capture_release(struct capture *capture);

@@ -1,0 +1,223 @@
+#include "proto/read/sorter.h"
+
+#include "proto/read/heap.h"
+#include "proto/text/append.h"
+
+enum {
+	BATCH_SIZE = 8 * 1024 * 1024,
+	WRITE_SIZE = 256 * 1024,
+	READ_SIZE = 16 * 1024, /* for each run */
+};
+
+/* Followed by the item's extras. Nothing is aligned. */
+struct stored {
+	uint64_t rank;
+	struct item item;
+};
+
+struct sort_key {
+	int64_t time;
+	uint64_t rank;
+	uint32_t at, size; /* in the batch */
+};
+
+/* A batch that has been sorted and written. */
+struct run {
+	struct stored head;
+	const char *extras; /* of `head` */
+	uint64_t start, next, end;
+	GString *buffer;
+	size_t at;
+};
+
+struct sorter {
+	struct scratch *scratch;
+	GString *batch;
+	GArray *keys;
+	GPtrArray *runs, *heap;
+	unsigned next_key; /* if there are no runs */
+	bool has_taken;    /* the head of the heap's first */
+	int error;
+};
+
+static void free_run(void *pointer)
+{
+	struct run *run = pointer;
+
+	g_string_free(run->buffer, true);
+	g_free(run);
+}
+
+struct sorter *sorter_new(struct scratch *scratch)
+{
+	struct sorter *sorter = g_new(struct sorter, 1);
+
+	*sorter = (struct sorter){
+		.scratch = scratch,
+		.batch = g_string_new(NULL),
+		.keys = g_array_new(false, false, sizeof(struct sort_key)),
+		.runs = g_ptr_array_new_with_free_func(free_run),
+		.heap = g_ptr_array_new(),
+	};
+	return sorter;
+}
+
+void sorter_free(struct sorter *sorter)
+{
+	g_string_free(sorter->batch, true);
+	g_array_unref(sorter->keys);
+	g_ptr_array_unref(sorter->runs);
+	g_ptr_array_unref(sorter->heap);
+	g_free(sorter);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+	const struct sort_key *left = a, *right = b;
+
+	if (left->time != right->time)
+		return left->time < right->time ? -1 : 1;
+	return (left->rank > right->rank) - (left->rank < right->rank);
+}
+
+static void write_run(struct sorter *sorter)
+{
+	g_autoptr(GString) out = g_string_sized_new(2 * (size_t)WRITE_SIZE);
+	struct run *run = g_new0(struct run, 1);
+	GArray *keys = sorter->keys;
+
+	g_array_sort(keys, compare_keys);
+	run->start = sorter->scratch->size;
+	for (unsigned i = 0; i < keys->len && sorter->error == 0; i++) {
+		const struct sort_key *key = &g_array_index(keys, struct sort_key, i);
+
+		append_bytes(out, sorter->batch->str + key->at, key->size);
+		if (out->len >= WRITE_SIZE || i + 1 == keys->len) {
+			sorter->error = scratch_append(sorter->scratch, out->str, out->len);
+			out->len = 0;
+		}
+	}
+	run->end = sorter->scratch->size;
+	run->buffer = g_string_new(NULL);
+	g_ptr_array_add(sorter->runs, run);
+	g_array_set_size(keys, 0);
+	sorter->batch->len = 0;
+}
+
+void sorter_add(struct sorter *sorter, const struct item *item, uint64_t rank)
+{
+	struct stored stored = { rank, *item };
+	struct sort_key key = { (int64_t)item->event.time, rank, (uint32_t)sorter->batch->len,
+				(uint32_t)sizeof(stored) + item->event.extras_size };
+
+	append_bytes(sorter->batch, &stored, sizeof(stored));
+	if (item->event.extras_size > 0)
+		append_bytes(sorter->batch, item->event.extras, item->event.extras_size);
+	g_array_append_val(sorter->keys, key);
+	if (sorter->batch->len >= BATCH_SIZE - WRITE_SIZE)
+		write_run(sorter);
+}
+
+void sorter_seal(struct sorter *sorter, bool leave_memory)
+{
+	if (sorter->runs->len == 0 && (!leave_memory || sorter->batch->len <= READ_SIZE)) {
+		g_array_sort(sorter->keys, compare_keys);
+		return;
+	}
+
+	write_run(sorter);
+	g_string_free(sorter->batch, true);
+	sorter->batch = g_string_new(NULL);
+	g_free(g_array_steal(sorter->keys, NULL));
+}
+
+/* Whether the buffer has `size` bytes from `at` on. */
+static bool fill(struct sorter *sorter, struct run *run, size_t size)
+{
+	GString *buffer = run->buffer;
+	size_t kept = buffer->len - run->at, wanted;
+
+	if (G_LIKELY(kept >= size))
+		return true;
+	if (run->next == run->end || sorter->error < 0)
+		return false;
+
+	wanted = MIN(MAX(size, READ_SIZE - 1) - kept, run->end - run->next);
+	g_string_set_size(g_string_erase(buffer, 0, (gssize)run->at), kept + wanted);
+	sorter->error = scratch_read(sorter->scratch, run->next, buffer->str + kept, wanted);
+	run->at = 0;
+	run->next += wanted;
+	return sorter->error == 0;
+}
+
+static bool advance(struct sorter *sorter, struct run *run)
+{
+	if (!fill(sorter, run, sizeof(run->head)))
+		return false;
+	memcpy(&run->head, run->buffer->str + run->at, sizeof(run->head));
+	run->at += sizeof(run->head);
+
+	if (!fill(sorter, run, run->head.item.event.extras_size))
+		return false;
+	run->extras = run->buffer->str + run->at;
+	run->at += run->head.item.event.extras_size;
+	return true;
+}
+
+static bool run_is_before(const void *a, const void *b)
+{
+	const struct run *left = a, *right = b;
+
+	if (left->head.item.event.time != right->head.item.event.time)
+		return (int64_t)left->head.item.event.time < (int64_t)right->head.item.event.time;
+	return left->head.rank != right->head.rank ? left->head.rank < right->head.rank
+						   : left->start < right->start;
+}
+
+void sorter_rewind(struct sorter *sorter)
+{
+	sorter->next_key = 0;
+	sorter->has_taken = false;
+	g_ptr_array_set_size(sorter->heap, 0);
+	for (unsigned i = 0; i < sorter->runs->len; i++) {
+		struct run *run = sorter->runs->pdata[i];
+
+		run->next = run->start;
+		run->at = run->buffer->len = 0;
+		if (advance(sorter, run))
+			g_ptr_array_add(sorter->heap, run);
+	}
+	heap_make(sorter->heap, run_is_before);
+}
+
+bool sorter_next(struct sorter *sorter, struct item *ret)
+{
+	GPtrArray *heap = sorter->heap;
+	const struct run *run;
+
+	if (sorter->next_key < sorter->keys->len) {
+		const char *at =
+			sorter->batch->str +
+			g_array_index(sorter->keys, struct sort_key, sorter->next_key++).at;
+
+		memcpy(ret, at + offsetof(struct stored, item), sizeof(*ret));
+		item_set_extras(ret, (const uint8_t *)at + sizeof(struct stored));
+		return true;
+	}
+
+	if (sorter->has_taken)
+		heap_update(heap, advance(sorter, heap->pdata[0]), run_is_before);
+	sorter->has_taken = heap->len > 0;
+	if (heap->len == 0)
+		return false;
+
+	run = heap->pdata[0];
+	*ret = run->head.item;
+	item_set_extras(ret, (const uint8_t *)run->extras);
+	return true;
+}
+
+int sorter_error(const struct sorter *sorter)
+{
+	return sorter->error;
+}
