@@ -3,7 +3,7 @@
 #include "proto/event/fold.h"
 
 enum {
-	SHORTCUT_BITS = 12,
+	SHORTCUT_BITS = 14,
 	SPARES_MAX = 1024,
 };
 
@@ -446,6 +446,13 @@ void stats_free(struct stats *stats)
 struct sink *stats_sink(struct stats *stats)
 {
 	return &stats->sink;
+}
+
+void stats_set_window(struct stats *stats, uint64_t since, uint64_t until)
+{
+	stats->options.filter.since = since;
+	stats->options.filter.until = until;
+	stats->filtered = true;
 }
 
 GPtrArray *stats_tracks(const struct stats *stats)

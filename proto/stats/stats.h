@@ -54,6 +54,8 @@ struct stats *stats_new(const struct stats_options *options);
 void stats_free(struct stats *stats);
 /* It uses the `sink_word` of tracks. */
 struct sink *stats_sink(struct stats *stats);
+/* For a filter whose times were not known at first. */
+void stats_set_window(struct stats *stats, uint64_t since, uint64_t until);
 
 /* Hands over the profile so far, and starts an empty one. Open spans count when they end. */
 struct profile *stats_take(struct stats *stats);

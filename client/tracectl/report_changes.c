@@ -1,0 +1,167 @@
+/* `tracectl report --baseline`: what changed, and whether that is allowed. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "client/tracectl/report_print.h"
+#include "client/tracectl/report_records.h"
+#include "client/tracectl/report_text.h"
+#include "proto/stats/compare.h"
+
+enum {
+	FAILURES_NAMED = 10
+};
+
+static bool in_both(const struct change *change)
+{
+	return change->old.count > 0 && change->new.count > 0;
+}
+
+static const char *status_of(const struct change *change, double limit)
+{
+	if (!in_both(change))
+		return change->old.count > 0 ? "vanished" : "new";
+	if (change_percent(change) > limit)
+		return "slower";
+	return change_percent(change) < -limit ? "faster" : "same";
+}
+
+static bool fails(const struct arguments *arguments, const struct change *change)
+{
+	return GIVEN(arguments, FAIL_ABOVE) && change->old.count > 0 &&
+	       (change->new.count == 0 || change_percent(change) > arguments->fail_above);
+}
+
+static struct phrase phrase_mean(const struct change *change, const struct side *side)
+{
+	return side->count > 0 ? phrase_time(change_mean(change, side)) : (struct phrase){ "-" };
+}
+
+static struct phrase phrase_change(const struct change *change)
+{
+	if (!in_both(change))
+		return phrase_new("%s", status_of(change, 0));
+	return phrase_new("%+.*f%%", change_percent(change) < 9999 ? 1 : 0, change_percent(change));
+}
+
+static void append_subject(GString *out, const struct change *change, unsigned grouping, int width)
+{
+	g_autofree char *title = group_title(change->row->group, grouping, false);
+
+	if (grouping) {
+		width -= append_fitted(out, title, WIDTH_UNLIMITED) + 2;
+		g_string_append(out, ": ");
+	}
+	append_span_name(out, change->row->name, width);
+}
+
+static void print_table(const struct arguments *arguments, const GArray *changes)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	int width = output_width(), digits = sizeof("CALLS") - 1;
+	bool some_folded = false;
+
+	for (unsigned i = 0; i < changes->len; i++) {
+		const struct change *change = &g_array_index(changes, struct change, i);
+
+		digits = MAX(digits, digits_in(MAX(change->old.count, change->new.count)));
+	}
+
+	printf("%18s  %6s  %*s  %*s\n", "OLD", "NEW", digits, "OLD", digits, "NEW");
+	printf("%10s  %6s  %6s  %*s  %*s  CATEGORY/NAME\n", "CHANGE", "MEAN", "MEAN", digits,
+	       "CALLS", digits, "CALLS");
+	for (unsigned i = 0; i < changes->len; i++) {
+		const struct change *change = &g_array_index(changes, struct change, i);
+
+		g_string_printf(line, "%c %8s%c %6s  %6s  %*" PRIu64 "  %*" PRIu64 "  ",
+				fails(arguments, change) ? '!' : ' ', phrase_change(change).text,
+				change->by_self_time ? '*' : ' ',
+				phrase_mean(change, &change->old).text,
+				phrase_mean(change, &change->new).text, digits, change->old.count,
+				digits, change->new.count);
+		append_subject(line, change, arguments->grouping, width - (int)line->len);
+		print_line(line);
+		some_folded |= change->by_self_time;
+	}
+	if (some_folded)
+		puts("* Folded, and therefore compared by self time.");
+}
+
+static void add_decimal(struct records *records, const char *key, double value)
+{
+	records_number(records, key, isfinite(value) ? phrase_new("%.2f", value).text : NULL);
+}
+
+static void print_records(const struct arguments *arguments, const GArray *changes)
+{
+	struct records records;
+
+	records_start(&records, GIVEN(arguments, JSON));
+	for (unsigned i = 0; i < changes->len; i++) {
+		const struct change *change = &g_array_index(changes, struct change, i);
+		const struct side *old = &change->old, *new = &change->new;
+
+		records_text(&records, "category", change->row->name->category.bytes);
+		records_text(&records, "name", change->row->name->name.bytes);
+		records_text(&records, "status", status_of(change, arguments->fail_above));
+		add_decimal(&records, "change_percent",
+			    in_both(change) ? change_percent(change) : NAN);
+		records_text(&records, "measure", change->by_self_time ? "self" : "total");
+		add_decimal(&records, "old_mean_ns", old->count ? change_mean(change, old) : NAN);
+		add_decimal(&records, "new_mean_ns", new->count ? change_mean(change, new) : NAN);
+		records_count(&records, "old_count", true, old->count);
+		records_count(&records, "new_count", true, new->count);
+		records_count(&records, "old_self_ns", true, old->self_ns);
+		records_count(&records, "new_self_ns", true, new->self_ns);
+		records_group(&records, change->row->group, arguments->grouping, false);
+		records_next(&records);
+	}
+	records_finish(&records);
+}
+
+static void say_failure(const struct arguments *arguments, const struct change *change)
+{
+	g_autoptr(GString) subject = g_string_new(NULL);
+
+	append_subject(subject, change, arguments->grouping, WIDTH_UNLIMITED);
+	if (change->new.count == 0)
+		say("%s vanished: only %s has it", subject->str, arguments->baseline);
+	else
+		say("%s got slower: from %s to %s a call, %s", subject->str,
+		    phrase_mean(change, &change->old).text, phrase_mean(change, &change->new).text,
+		    phrase_change(change).text);
+}
+
+static int judge(const struct arguments *arguments, const GArray *changes)
+{
+	unsigned failures = 0, judged = 0;
+
+	for (unsigned i = 0; i < changes->len; i++) {
+		const struct change *change = &g_array_index(changes, struct change, i);
+
+		judged += change->old.count > 0;
+		if (fails(arguments, change) && ++failures <= FAILURES_NAMED)
+			say_failure(arguments, change);
+	}
+	if (failures > 0)
+		return fail(-ERANGE, "failed: %u of %u got more than %g%% slower or vanished",
+			    failures, judged, arguments->fail_above);
+
+	say("passed: 0 of %u got more than %g%% slower or vanished", judged, arguments->fail_above);
+	return 0;
+}
+
+int report_changes(const struct arguments *arguments, const struct profile *old,
+		   const struct profile *new)
+{
+	g_autoptr(GArray) changes = profiles_compare(old, new, arguments->grouping);
+
+	if (GIVEN(arguments, CSV) || GIVEN(arguments, JSON))
+		print_records(arguments, changes);
+	else
+		print_table(arguments, changes);
+
+	/* In a log that has both outputs, the verdict comes last. */
+	fflush(stdout);
+	return GIVEN(arguments, FAIL_ABOVE) ? judge(arguments, changes) : 0;
+}

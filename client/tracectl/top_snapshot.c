@@ -1,0 +1,333 @@
+#include "client/tracectl/top_snapshot.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+#include "client/tracectl/report_text.h"
+#include "shm/clock.h"
+
+enum {
+	FIXED_LINES = 5, /* the summary, and each table's empty line and heading */
+	TITLE_WIDTH_MAX = 34,
+};
+
+/* A thread, a fiber or an async operation. */
+struct place {
+	char *title;
+	char **inside;   /* the names of its open spans, outermost first */
+	uint64_t for_ns; /* how long the innermost has been open */
+};
+
+struct snapshot {
+	struct interval interval;
+	GDateTime *time;
+	struct profile *profile;
+	GPtrArray *rows;
+	uint64_t self_ns;
+	GArray *places;
+};
+
+/* ---- Taking one ---- */
+
+/* A stream does not say that a thread has ended, and a killed one leaves its spans open. */
+static bool is_worth_showing(const struct open_spans *open)
+{
+	const struct thread *thread = open->thread;
+	bool is_thread = !open->track && thread->tid != 0;
+
+	if (!is_thread && open->depth == 0)
+		return false;
+	return open->active ||
+	       sched_getscheduler(is_thread ? thread->tid : thread->process->pid) >= 0 ||
+	       errno != ESRCH;
+}
+
+static int compare_tracks(const void *a, const void *b)
+{
+	const struct open_spans *left = *(struct open_spans *const *)a;
+	const struct open_spans *right = *(struct open_spans *const *)b;
+	int order = ORDER(left->depth == 0, right->depth == 0);
+
+	if (order == 0)
+		order = ORDER(left->track != NULL, right->track != NULL);
+	if (order == 0)
+		order = ORDER(left->thread->process->pid, right->thread->process->pid);
+	return order ? order : ORDER(left->thread->tid, right->thread->tid);
+}
+
+static char *title_of(const struct open_spans *open)
+{
+	const struct thread *thread = open->thread;
+	struct group group = { .pid = thread->process->pid,
+			       .tid = thread->tid,
+			       .thread = open->thread };
+	g_autofree char *process = NULL;
+
+	if (!open->track)
+		return group_title(&group, GROUP_BY_PROCESS | GROUP_BY_THREAD, true);
+
+	process = group_title(&group, GROUP_BY_PROCESS, true);
+	return g_strdup_printf("%s (%s)", process, open->track->name);
+}
+
+static void add_place(GArray *places, const struct open_spans *open, uint64_t now)
+{
+	struct place place = { title_of(open), g_new0(char *, open->depth + 1), 0 };
+
+	for (unsigned i = 0; i < open->depth; i++) {
+		place.inside[i] = g_strdup(open->spans[i].row->name->name.bytes);
+		place.for_ns = now - MIN(open->spans[i].start, now);
+	}
+	g_array_append_val(places, place);
+}
+
+static void clear_place(void *place)
+{
+	g_free(((struct place *)place)->title);
+	g_strfreev(((struct place *)place)->inside);
+}
+
+struct snapshot *snapshot_take(struct stats *stats, const struct interval *interval)
+{
+	g_autoptr(GPtrArray) tracks = stats_tracks(stats);
+	struct snapshot *snapshot = g_new0(struct snapshot, 1);
+	uint64_t now = clock_now();
+
+	snapshot->places = g_array_new(false, false, sizeof(struct place));
+	g_array_set_clear_func(snapshot->places, clear_place);
+	g_ptr_array_sort(tracks, compare_tracks);
+	for (unsigned i = 0; i < tracks->len; i++)
+		if (is_worth_showing(tracks->pdata[i]))
+			add_place(snapshot->places, tracks->pdata[i], now);
+
+	snapshot->interval = *interval;
+	snapshot->time = g_date_time_new_now_local();
+	snapshot->profile = stats_take(stats);
+	snapshot->rows = profile_rows(snapshot->profile);
+	for (unsigned i = 0; i < snapshot->rows->len; i++)
+		snapshot->self_ns += ((struct row *)snapshot->rows->pdata[i])->self_ns;
+	return snapshot;
+}
+
+void snapshot_free(struct snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+
+	g_array_unref(snapshot->places);
+	g_ptr_array_unref(snapshot->rows);
+	profile_free(snapshot->profile);
+	g_date_time_unref(snapshot->time);
+	g_free(snapshot);
+}
+
+/* ---- Choosing and ordering ---- */
+
+static uint64_t sort_value(const struct row *row, enum sort_key key)
+{
+	switch (key) {
+	case SORT_SELF:
+		return row->self_ns;
+	case SORT_TOTAL:
+		return row->total_ns;
+	case SORT_RATE:
+		return row->count;
+	case SORT_P99:
+		return row_is_timed(row) ? row_percentile(row, 99) : 0;
+	case SORT_MAX:
+		return row->max_ns;
+	default:
+		return 0;
+	}
+}
+
+struct ranked {
+	uint64_t value;
+	const struct row *row;
+};
+
+static int compare_ranked(const void *a, const void *b)
+{
+	const struct ranked *left = a, *right = b;
+
+	return left->value != right->value ? ORDER(right->value, left->value)
+					   : span_name_compare(left->row->name, right->row->name);
+}
+
+static bool passes(const struct view *view, const char *text)
+{
+	g_autofree char *folded = g_utf8_casefold(text, -1);
+	g_autofree char *part = g_utf8_casefold(view->filter, -1);
+
+	return strstr(folded, part);
+}
+
+static GArray *choose_rows(const struct snapshot *snapshot, const struct view *view)
+{
+	GArray *chosen = g_array_new(false, false, sizeof(struct ranked));
+
+	for (unsigned i = 0; i < snapshot->rows->len; i++) {
+		const struct row *row = snapshot->rows->pdata[i];
+		g_autofree char *text =
+			g_strjoin("/", row->name->category.bytes, row->name->name.bytes, NULL);
+
+		if (!*view->filter || passes(view, text))
+			g_array_append_vals(
+				chosen, &(struct ranked){ sort_value(row, view->sort), row }, 1);
+	}
+	g_array_sort(chosen, compare_ranked);
+	return chosen;
+}
+
+static GPtrArray *choose_places(const struct snapshot *snapshot, const struct view *view)
+{
+	GPtrArray *chosen = g_ptr_array_new();
+
+	for (unsigned i = 0; i < snapshot->places->len; i++) {
+		struct place *place = &g_array_index(snapshot->places, struct place, i);
+		g_autofree char *inside = g_strjoinv(" > ", place->inside);
+
+		if (!*view->filter || passes(view, place->title) || passes(view, inside))
+			g_ptr_array_add(chosen, place);
+	}
+	return chosen;
+}
+
+/* ---- Lines ---- */
+
+static struct phrase phrase_rate(uint64_t count, const struct interval *interval)
+{
+	double rate = (double)count * NS_PER_S / (double)MAX(interval->ns, 1);
+	const char *const prefixes[] = { "", "k", "M", "G" }, *const *prefix = prefixes;
+
+	for (; rate >= 999.5 && **prefix != 'G'; prefix++)
+		rate /= 1000;
+	return phrase_new("%.*f%s",
+			  rate >= 99.95 || count == 0 ? 0
+			  : rate >= 9.995             ? 1
+						      : 2,
+			  rate, *prefix);
+}
+
+static void show_summary(const struct snapshot *snapshot, const struct view *view)
+{
+	const struct interval *interval = &snapshot->interval;
+	g_autofree char *time = g_date_time_format(snapshot->time, "%T");
+	g_autoptr(GString) line = g_string_new(time);
+
+	g_string_append_printf(line, "  last %s: %" PRIu64 " events (%s/s), %" PRIu64 " lost",
+			       phrase_time((double)interval->ns).text, interval->events,
+			       phrase_rate(interval->events, interval).text, interval->lost);
+	if (interval->lost_in_all > 0)
+		g_string_append_printf(line, " (%" PRIu64 " since the start)",
+				       interval->lost_in_all);
+	view->put(line->str, false);
+}
+
+/* How many of `count` entries fit into `room` lines, with one to say what does not. */
+static unsigned entries_in(unsigned room, unsigned count)
+{
+	return count <= room ? count : room - 1;
+}
+
+static void show_remainder(const struct view *view, unsigned shown, unsigned count,
+			   const char *if_none)
+{
+	if (count == 0)
+		view->put(*view->filter ? "(none passes the filter)" : if_none, false);
+	else if (shown < count)
+		view->put(phrase_new("(%u more)", count - shown).text, false);
+}
+
+static void show_rows(const struct snapshot *snapshot, const struct view *view, const GArray *rows,
+		      unsigned room)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	unsigned shown = entries_in(room, rows->len);
+	int digits = sizeof("COUNT") - 1;
+
+	for (unsigned i = 0; i < shown; i++)
+		digits = MAX(digits, digits_in(g_array_index(rows, struct ranked, i).row->count));
+
+	g_string_printf(line, "  SELF   SHARE   TOTAL  %*s  RATE/s     P99     MAX  CATEGORY/NAME",
+			digits, "COUNT");
+	view->put(line->str, true);
+	for (unsigned i = 0; i < shown; i++) {
+		const struct row *row = g_array_index(rows, struct ranked, i).row;
+
+		g_string_printf(line, "%6s  %6s  %6s  %*" PRIu64 "  %6s  %6s  %6s  ",
+				phrase_time((double)row->self_ns).text,
+				phrase_share(row->self_ns, snapshot->self_ns).text,
+				phrase_total(row).text, digits, row->count,
+				phrase_rate(row->count, &snapshot->interval).text,
+				phrase_percentile(row, 99).text, phrase_percentile(row, 100).text);
+		append_span_name(line, row->name, view->width - (int)line->len);
+		view->put(line->str, false);
+	}
+	show_remainder(view, shown, rows->len, "(no span ended)");
+}
+
+/* The innermost spans matter most, so the outer ones give way. */
+static void append_inside(GString *line, char *const *names, int width)
+{
+	const int arrow = sizeof(" > ") - 1, cut = sizeof(".. > ") - 1;
+	int count = (int)g_strv_length((char **)names), first = count - 1;
+	int taken = text_width(names[first]);
+
+	while (first > 0 &&
+	       taken + arrow + text_width(names[first - 1]) + (first > 1 ? cut : 0) <= width)
+		taken += arrow + text_width(names[--first]);
+
+	if (first > 0) {
+		g_string_append(line, ".. > ");
+		width -= cut;
+	}
+	for (int i = first; i < count; i++) {
+		g_string_append(line, i > first ? " > " : "");
+		append_fitted(line, names[i], MAX(width, 8));
+	}
+}
+
+static void show_places(const struct view *view, const GPtrArray *places, unsigned room)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	unsigned shown = entries_in(room, places->len);
+	int width = sizeof("THREAD") - 1;
+
+	for (unsigned i = 0; i < shown; i++)
+		width = MAX(width, text_width(((struct place *)places->pdata[i])->title));
+	width = MIN(width, MAX(view->width / 3, TITLE_WIDTH_MAX));
+
+	g_string_printf(line, "%-*s     FOR  INSIDE", width, "THREAD");
+	view->put(line->str, true);
+	for (unsigned i = 0; i < shown; i++) {
+		const struct place *place = places->pdata[i];
+		int padding =
+			width - append_fitted(g_string_truncate(line, 0), place->title, width);
+
+		g_string_append_printf(line, "%*s  %6s", padding, "",
+				       *place->inside ? phrase_time((double)place->for_ns).text
+						      : "-");
+		if (*place->inside)
+			append_inside(g_string_append(line, "  "), place->inside,
+				      view->width - width - (int)strlen("     FOR  "));
+		view->put(line->str, false);
+	}
+	show_remainder(view, shown, places->len, "(no running thread has begun a span)");
+}
+
+void snapshot_show(const struct snapshot *snapshot, const struct view *view)
+{
+	g_autoptr(GArray) rows = choose_rows(snapshot, view);
+	g_autoptr(GPtrArray) places = choose_places(snapshot, view);
+	unsigned room = (unsigned)MAX(view->height - FIXED_LINES, 2);
+	/* Threads get a third of the lines, and any that the spans leave. */
+	unsigned for_places = MAX(room / 3, room - MIN(MAX(rows->len, 1), room));
+
+	for_places = MAX(MIN(for_places, places->len), 1);
+	show_summary(snapshot, view);
+	view->put("", false);
+	show_rows(snapshot, view, rows, room - for_places);
+	view->put("", false);
+	show_places(view, places, for_places);
+}
