@@ -9,7 +9,7 @@
 
 enum {
 	WIDE = 120,      /* a terminal with room for more columns */
-	INDENT_MAX = 16, /* deeper levels of a tree are numbered */
+	INDENT_MAX = 10, /* deeper levels of a tree are numbered */
 };
 
 /* ---- Tables ---- */
@@ -76,7 +76,7 @@ static void print_row(const struct layout *layout, const struct row *row)
 				     .max_at = max_at.text,
 			     });
 	for (unsigned level = 1; level < MIN(row->depth, INDENT_MAX); level++)
-		g_string_append_c(line, ' ');
+		g_string_append(line, "  ");
 	if (row->depth > INDENT_MAX)
 		g_string_append_printf(line, "%u: ", row->depth - 1);
 	append_span_name(line, row->name, layout->width - (int)line->len);
