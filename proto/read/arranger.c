@@ -28,6 +28,9 @@ struct row {
 	struct thread *thread;
 	/* While items come in. */
 	uint64_t latest_time, latest_rank, latest_begin;
+	int64_t span_start, span_end; /* of the latest whole span */
+	bool writes_children_first;
+	uint8_t twins; /* whole spans in a row with the same start and end */
 
 	GArray *frames; /* the first stands for the thread */
 	unsigned awaited_ends;
@@ -72,6 +75,7 @@ static struct row *row_of(struct arranger *arranger, struct thread *thread)
 			.thread = thread,
 			.latest_time = INT64_MAX,
 			.latest_begin = INT64_MAX,
+			.span_start = INT64_MIN,
 			.frames = g_array_new(false, false, sizeof(struct frame)),
 			.waiting = g_array_new(false, false, sizeof(struct item)),
 		};
@@ -96,6 +100,21 @@ static bool is_on_row(const struct item *item)
 	return !item->track_kind && item->event.kind != EVENT_COUNTER;
 }
 
+/* Of two with the same start and end, the writer's habit says which is the parent. */
+static uint64_t rank_of_span(struct row *row, const struct event *event)
+{
+	const uint64_t longest = UINT64_C(1) << 55;
+	int64_t start = (int64_t)event->time, end = start + (int64_t)event->start;
+	bool is_twin = start == row->span_start && end == row->span_end;
+
+	row->writes_children_first |= start < row->span_start && end >= row->span_end;
+	row->twins = is_twin && row->writes_children_first && end > start ? row->twins + 1 : 0;
+	row->span_start = start;
+	row->span_end = end;
+	return RANK_FIRST + 1 + ((longest - MIN(event->start, longest)) << 8) + UINT8_MAX -
+	       row->twins;
+}
+
 /* What is no whole span stays behind the item before it, if that has the same time. */
 static uint64_t rank_of(struct row *row, const struct item *item)
 {
@@ -103,11 +122,16 @@ static uint64_t rank_of(struct row *row, const struct item *item)
 	bool follows = event->time == row->latest_time;
 	uint64_t rank = follows ? row->latest_rank : RANK_FIRST;
 
+	if (event->kind == ITEM_FLOW && item->options & ITEM_FLOW_NEXT)
+		return RANK_FIRST;
+	/* Among begins and ends its place in the file tells; a whole span may be written later. */
 	if (event->kind == ITEM_FLOW)
-		return item->options & ITEM_FLOW_NEXT ? RANK_FIRST : follows ? rank : RANK_LAST;
+		return follows || (row->span_start == INT64_MIN && row->latest_begin != INT64_MAX)
+			       ? rank
+			       : RANK_LAST;
 
 	if (event->kind == ITEM_SPAN)
-		rank = RANK_FIRST + 1 + ITEM_TIME_MAX - event->start;
+		rank = rank_of_span(row, event);
 	else if (event->kind == EVENT_BEGIN)
 		row->latest_begin = event->time;
 	else if (event->kind == EVENT_END && event->time != row->latest_begin)

@@ -8,6 +8,7 @@ enum {
 
 	ENTRY_IID = VARINT_FIELD(1),
 	ENTRY_TEXT = SIZED_FIELD(2), /* of a source location, its file */
+	ENTRY_FUNCTION = SIZED_FIELD(3),
 	ENTRY_LINE = VARINT_FIELD(4),
 };
 
@@ -100,6 +101,8 @@ static uint64_t read_entry(struct perfetto_decoder *perfetto, struct text messag
 			ret->file = field.text;
 		else if (field.tag == ENTRY_LINE)
 			ret->line = (uint32_t)field.value;
+		else if (field.tag == ENTRY_FUNCTION && field.text.size > 0)
+			decoder_omit(&perfetto->decoder, "function names of source locations");
 	}
 	return iid;
 }
