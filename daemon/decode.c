@@ -94,11 +94,16 @@ int decode_gap(struct decoder *decoder, const struct decode_context *context, st
 	return 0;
 }
 
-/* Checks each extra, and notes in the tag those that readers must look for. */
-static bool check_extras(struct catalog *catalog, struct record *record)
+/*
+ * Checks each extra, and notes in the tag those that readers must look for. A site's keys come into
+ * the catalog with it.
+ */
+G_ALWAYS_INLINE static inline bool check_extras(const struct catalog *catalog,
+						struct record *record, uint32_t n_ids)
 {
 	const uint8_t *at = record->payload;
 
+	record->tag &= ~(uint32_t)(TAG_NAMED | TAG_TIMED);
 	for (size_t left = record->size, size, count = 0; left > 0; at += size, left -= size) {
 		uint32_t head, type, key;
 
@@ -109,7 +114,7 @@ static bool check_extras(struct catalog *catalog, struct record *record)
 		head = load32(at);
 		type = head & 0xff;
 		key = head >> EXTRA_KEY_SHIFT;
-		if (!extra_type_valid(type) || !catalog_has_id(catalog, key))
+		if (!extra_type_valid(type) || key >= n_ids)
 			return false;
 
 		size = key == 0 && extra_is_argument(type) ? 5u + at[4] : 4;
@@ -158,8 +163,7 @@ static bool take_event(struct decoder *decoder, const struct decode_context *con
 	}
 
 	category = process_site(context->catalog->process, id)->category;
-	record->tag &= ~(uint32_t)(TAG_NAMED | TAG_TIMED);
-	if (category && check_extras(context->catalog, record))
+	if (category && check_extras(context->catalog, record, context->catalog->bits->len))
 		packer_put(context->packer, record, category);
 	else if (!decoder->may_lack_parts || record->size == 0)
 		return false;
@@ -202,44 +206,8 @@ static bool take_state(struct decoder *decoder, const struct decode_context *con
 	}
 }
 
-/*
- * Nearly all of the daemon's time in a ring session goes here: begins, ends and instants with no
- * extras, for as long as they stay in one segment and one chunk. Returns where that ends.
- */
-static const uint8_t *take_plain_run(struct decoder *decoder, const struct decode_context *context,
-				     const struct segment *segment, const uint8_t *at,
-				     const uint8_t *end)
-{
-	struct chunk *chunk = context->packer->open;
-	const uint64_t *bits = (const uint64_t *)(void *)context->catalog->bits->data;
-	const uint32_t n_ids = context->catalog->bits->len;
-	const uint64_t origin = decoder->base.stamp - segment->start, span = segment->span;
-	const uint64_t slope = segment->slope, shift = segment->ns - chunk->first;
-	uint64_t last = decoder->last - chunk->first, categories = 0;
-	uint8_t *start = chunk->bytes + chunk->size, *out = start;
-
-	for (size_t n = (size_t)(end - at) / RECORD_HEAD; n > 0; n--, at += RECORD_HEAD) {
-		uint32_t tag = load32(at + 4), id = tag >> TAG_SITE_SHIFT;
-		uint64_t ticks = origin + load32(at), time = shift + timebase_scale(ticks, slope);
-
-		if ((tag & 0xff) - RECORD_BEGIN > RECORD_INSTANT - RECORD_BEGIN || id >= n_ids ||
-		    !bits[id] || ticks > span || time > UINT32_MAX)
-			break;
-
-		categories |= bits[id];
-		last = MAX(last, time);
-		out = record_put_head(out, tag, last);
-	}
-
-	chunk->size += (uint32_t)(out - start);
-	chunk->events += (uint32_t)(out - start) / RECORD_HEAD;
-	chunk->categories |= categories;
-	chunk->last = decoder->last = chunk->first + last;
-	return at;
-}
-
 /* Returns the end of the record at `at`, or NULL if it is cut short. */
-static const uint8_t *frame(const uint8_t *at, const uint8_t *end, struct record *ret)
+static inline const uint8_t *frame(const uint8_t *at, const uint8_t *end, struct record *ret)
 {
 	if (end - at < RECORD_HEAD)
 		return NULL;
@@ -255,8 +223,59 @@ static const uint8_t *frame(const uint8_t *at, const uint8_t *end, struct record
 	return ret->size <= (size_t)(end - ret->payload) ? ret->payload + ret->size : NULL;
 }
 
+/*
+ * Nearly all of the daemon's time in a ring session goes here: events at known sites, for as long
+ * as they stay in one segment and one chunk. They keep their size, so it rewrites their heads in
+ * place and copies them all at once. Returns where that ends.
+ */
+static const uint8_t *take_run(struct decoder *decoder, const struct decode_context *context,
+			       const struct segment *segment, const uint8_t *start,
+			       const uint8_t *end)
+{
+	struct chunk *chunk = context->packer->open;
+	const uint64_t *bits = (const uint64_t *)(void *)context->catalog->bits->data;
+	const uint32_t n_ids = context->catalog->bits->len;
+	const uint64_t origin = decoder->base.stamp - segment->start, span = segment->span;
+	const uint64_t slope = segment->slope, shift = segment->ns - chunk->first;
+	uint64_t last = decoder->last - chunk->first, categories = 0;
+	const uint8_t *at = start, *next;
+	uint32_t events = 0;
+
+	for (; end - at >= RECORD_HEAD; at = next, events++) {
+		uint32_t tag = load32(at + 4), id = tag >> TAG_SITE_SHIFT;
+		uint64_t ticks = origin + load32(at), time = shift + timebase_scale(ticks, slope);
+
+		if (id >= n_ids || !bits[id] || ticks > span || time > UINT32_MAX)
+			break;
+
+		next = at + RECORD_HEAD;
+		if (G_UNLIKELY((tag & 0xff) - RECORD_BEGIN > RECORD_INSTANT - RECORD_BEGIN)) {
+			struct record record;
+
+			next = frame(at, end, &record);
+			if (!next || !record_is_event(record_kind(&record)) ||
+			    !check_extras(context->catalog, &record, n_ids))
+				break;
+			store32((uint8_t *)at + 4, record.tag);
+			chunk->flags |=
+				record_kind(&record) >= RECORD_ASYNC_BEGIN ? CHUNK_SHARED : 0;
+		}
+
+		categories |= bits[id];
+		last = MAX(last, time);
+		store32((uint8_t *)at, (uint32_t)last);
+	}
+
+	memcpy(chunk->bytes + chunk->size, start, (size_t)(at - start));
+	chunk->size += (uint32_t)(at - start);
+	chunk->events += events;
+	chunk->categories |= categories;
+	chunk->last = decoder->last = chunk->first + last;
+	return at;
+}
+
 ssize_t decode_records(struct decoder *decoder, const struct decode_context *context,
-		       const uint8_t *bytes, size_t size)
+		       uint8_t *bytes, size_t size)
 {
 	const uint8_t *at = bytes, *end = bytes + size, *next;
 	struct segment segment = { 0 };
@@ -296,8 +315,8 @@ ssize_t decode_records(struct decoder *decoder, const struct decode_context *con
 				   &(struct record){ .time = record.time, .tag = kind }, NULL);
 		else if (!take_event(decoder, context, &record))
 			return -EBADMSG;
-		else if (record.size == 0)
-			next = take_plain_run(decoder, context, &segment, next, end);
+		else if (!context->catalog->clock_offset)
+			next = take_run(decoder, context, &segment, next, end);
 	}
 	return at - bytes;
 }

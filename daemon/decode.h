@@ -27,10 +27,10 @@ void decoder_init(struct decoder *decoder, struct thread *thread);
 void decoder_free(struct decoder *decoder, struct catalog *catalog);
 
 /*
- * `bytes` is a private copy. Returns how many of them it took, fewer than `size` if the rest is
- * from after the cut, or -EBADMSG.
+ * `bytes` is a private copy, which it overwrites. Returns how many of them it took, fewer than
+ * `size` if the rest is from after the cut, or -EBADMSG.
  */
 ssize_t decode_records(struct decoder *decoder, const struct decode_context *context,
-		       const uint8_t *bytes, size_t size);
+		       uint8_t *bytes, size_t size);
 /* For a gap as a client wrote it. Returns 0 or -EBADMSG. */
 int decode_gap(struct decoder *decoder, const struct decode_context *context, struct gap *gap);

@@ -37,12 +37,12 @@ struct frame {
 /* The tables of the track and of its open kept spans lie end to end in `rows`. */
 struct fold_track {
 	struct relay_track base;
-	struct frame frames[TRACK_DEPTH_MAX + 1];
 	unsigned depth, kept_depth;
 	uint32_t first_row;
 	uint64_t last;
 	GArray *rows;
 	GArray *row_of_name; /* one past the index, or 0 */
+	struct frame frames[TRACK_DEPTH_MAX + 1];
 };
 
 struct fold {
@@ -103,7 +103,8 @@ static struct row *add_row(struct fold_track *track, uint32_t name)
 	return &g_array_index(track->rows, struct row, *entry - 1);
 }
 
-static struct row *row_for(struct fold_track *track, uint32_t name)
+/* In the innermost table, or NULL. */
+static inline struct row *known_row(const struct fold_track *track, uint32_t name)
 {
 	uint32_t entry = G_LIKELY(track->rows && name < track->row_of_name->len)
 				 ? g_array_index(track->row_of_name, uint32_t, name)
@@ -111,7 +112,30 @@ static struct row *row_for(struct fold_track *track, uint32_t name)
 
 	return G_LIKELY(entry > track->first_row)
 		       ? &g_array_index(track->rows, struct row, entry - 1)
-		       : add_row(track, name);
+		       : NULL;
+}
+
+static inline void begin_folded(struct fold *fold, struct fold_track *track, uint32_t name)
+{
+	track->frames[track->depth++] = (struct frame){ .name = name };
+	fold->events++;
+}
+
+/* Returns the span's frame. */
+static inline const struct frame *pop(struct fold_track *track, const struct event *end)
+{
+	const struct frame *frame = &track->frames[--track->depth];
+
+	track->last = end->time;
+	if (track->depth > 0)
+		track->frames[track->depth - 1].children += end->time - end->start;
+	return frame;
+}
+
+static inline void end_folded(struct fold_track *track, struct row *row, const struct event *end)
+{
+	row->count++;
+	row->self += end->time - end->start - pop(track, end)->children;
 }
 
 static uint32_t row_count(const struct fold_track *track)
@@ -205,8 +229,7 @@ static void take_begin(struct fold *fold, struct fold_track *track, const struct
 	uint32_t name = classify(fold, track, event);
 
 	if (G_LIKELY(name != NAME_KEPT)) {
-		track->frames[track->depth++] = (struct frame){ .name = name };
-		fold->events++;
+		begin_folded(fold, track, name);
 		return;
 	}
 
@@ -239,42 +262,58 @@ G_GNUC_NO_INLINE static void end_kept(struct fold *fold, struct fold_track *trac
 
 static void take_end(struct fold *fold, struct fold_track *track, const struct event *event)
 {
-	const struct frame *frame = &track->frames[--track->depth];
-	uint64_t duration = event->time - event->start;
-	bool is_whole = !(event->flags & EVENT_TRUNCATED);
+	uint32_t name = track->frames[track->depth - 1].name;
 	struct row *row;
 
-	track->last = event->time;
-	if (track->depth > 0)
-		track->frames[track->depth - 1].children += duration;
-	if (G_UNLIKELY(frame->name == NAME_KEPT)) {
-		end_kept(fold, track, frame, event);
+	if (name == NAME_KEPT) {
+		end_kept(fold, track, pop(track, event), event);
 		return;
 	}
 
-	row = row_for(track, is_whole ? frame->name : NAME_TRUNCATED);
-	row->count++;
-	row->self += duration - frame->children;
-	fold->events += is_whole;
+	if (event->flags & EVENT_TRUNCATED)
+		name = NAME_TRUNCATED;
+	else
+		fold->events++;
+	row = known_row(track, name);
+	end_folded(track, row ? row : add_row(track, name), event);
 }
 
+G_GNUC_NO_INLINE static void take_any(struct fold *fold, const struct event *event)
+{
+	struct fold_track *track;
+
+	if (event->kind > EVENT_END || (event->track && event->track->kind == TRACK_ASYNC)) {
+		relay_send(&fold->relay, event);
+		return;
+	}
+
+	track = (struct fold_track *)relay_track(&fold->relay, event->thread, event->track);
+	if (event->kind == EVENT_BEGIN)
+		take_begin(fold, track, event);
+	else
+		take_end(fold, track, event);
+}
+
+/* A span that folds as one before it did makes no call. */
 static void on_event(struct sink *sink, const struct event *event)
 {
 	struct fold *fold = (struct fold *)sink;
+	struct fold_track *track =
+		(struct fold_track *)relay_known_track(&fold->relay, event->thread);
+	struct row *row;
+	uint32_t name;
+	bool is_simple = track && !event->track && !event->name.bytes && !event->flags;
 
-	if (G_UNLIKELY(event->kind > EVENT_END ||
-		       (event->track && event->track->kind == TRACK_ASYNC)))
-		relay_send(&fold->relay, event);
-	else if (event->kind == EVENT_BEGIN)
-		take_begin(
-			fold,
-			(struct fold_track *)relay_track(&fold->relay, event->thread, event->track),
-			event);
-	else
-		take_end(
-			fold,
-			(struct fold_track *)relay_track(&fold->relay, event->thread, event->track),
-			event);
+	if (is_simple && event->kind == EVENT_BEGIN &&
+	    (name = relay_known_word(&track->base, event->site)) >= NAME_FIRST) {
+		begin_folded(fold, track, name);
+	} else if (is_simple && event->kind == EVENT_END &&
+		   (row = known_row(track, track->frames[track->depth - 1].name))) {
+		end_folded(track, row, event);
+		fold->events++;
+	} else {
+		take_any(fold, event);
+	}
 }
 
 static void retire(struct relay *relay, struct relay_track *base)

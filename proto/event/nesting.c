@@ -165,7 +165,7 @@ static struct stack *stack_of_event(const struct place *place, const struct reco
 	return &thread->own;
 }
 
-static void take_event(const struct place *place, const struct record *record)
+void place_take_event(const struct place *place, const struct record *record)
 {
 	const struct filter *filter = &place->outlet->filter;
 	unsigned kind = record_kind(record);
@@ -255,86 +255,6 @@ static void open_window(struct nesting *nesting)
 		show_held(nesting, UINT64_MAX);
 }
 
-/*
- * Most of a trace is begins, ends and instants with no extras or label, on a thread's own track
- * and well inside or before the window. Takes those up to `until`, and stops at anything else.
- */
-G_ALWAYS_INLINE static inline void take_plain_run(struct stack *own, struct outlet *outlet,
-						  struct cursor *cursor, uint64_t until,
-						  enum span_state state)
-{
-	const struct site *const *sites = (void *)own->thread->process->sites->pdata;
-	const uint8_t *at = cursor->at, *end = cursor->end;
-	const uint64_t base = cursor->base;
-	const uint32_t real_before = own->real;
-	struct sink *sink = outlet->sink;
-	struct event event = { .thread = own->thread };
-	uint64_t last = own->last, taken;
-
-	for (; at != end && base + load32(at) <= until; at += RECORD_HEAD) {
-		uint32_t tag = load32(at + 4);
-		uint64_t time = MAX(base + load32(at), last);
-		const struct site *site;
-
-		if ((tag & 0xff) - RECORD_BEGIN > RECORD_INSTANT - RECORD_BEGIN)
-			break;
-
-		site = sites[tag >> TAG_SITE_SHIFT];
-		if ((uint8_t)tag == RECORD_BEGIN) {
-			if (!stack_push_plain(own, site, time, state))
-				break;
-			event.kind = EVENT_BEGIN;
-		} else if ((uint8_t)tag == RECORD_END) {
-			const struct span *span = stack_pop_plain(own, site, state);
-
-			if (!span)
-				break;
-			event.kind = EVENT_END;
-			event.start = span->time;
-			site = span->site;
-		} else {
-			event.kind = EVENT_INSTANT;
-		}
-
-		last = time;
-		if (state == SPAN_SHOWN) {
-			event.time = time;
-			event.site = site;
-			sink->event(sink, &event);
-		}
-	}
-
-	taken = (uint64_t)(at - cursor->at) / RECORD_HEAD;
-	cursor->at = at;
-	own->last = last;
-	if (state == SPAN_SHOWN) {
-		outlet->totals.events += taken;
-		own->used |= taken > 0;
-	} else {
-		/* A begin that is held is not over yet. */
-		outlet->early += taken + real_before - own->real;
-	}
-}
-
-static void take_plain(const struct place *place, struct cursor *cursor, uint64_t until)
-{
-	const struct filter *filter = &place->outlet->filter;
-	const struct label *label = place->label;
-	struct stack *own = &place->thread->own;
-
-	if (cursor->at == cursor->end || (load32(cursor->at + 4) & TAG_PAYLOAD) || label->context ||
-	    label->group || label->fiber || place->nesting->picky || own->switched_off ||
-	    own->too_deep || !place->thread->process->wanted)
-		return;
-
-	if (!place->nesting->is_open && own->last < filter->since)
-		take_plain_run(own, place->outlet, cursor,
-			       MIN(until, MIN(filter->since - 1, filter->until)), SPAN_HELD);
-	else if (place->nesting->is_open && filter->min_duration == 0 && own->shown == own->real &&
-		 cursor_time(cursor) >= filter->since)
-		take_plain_run(own, place->outlet, cursor, MIN(until, filter->until), SPAN_SHOWN);
-}
-
 void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor *cursor,
 		  uint64_t until)
 {
@@ -345,7 +265,7 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 	for (;;) {
 		unsigned kind;
 
-		take_plain(&place, cursor, until);
+		place_take_run(&place, cursor, until);
 		if (!cursor_next(cursor, until, &record))
 			return;
 
@@ -356,7 +276,7 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 			continue;
 
 		if (G_LIKELY(record_is_event(kind))) {
-			take_event(&place, &record);
+			place_take_event(&place, &record);
 		} else if (record.time > place.outlet->filter.until) {
 			continue;
 		} else if (kind == RECORD_GAP) {

@@ -31,13 +31,27 @@ GPtrArray *relay_tracks(const struct relay *relay);
 struct relay_track *relay_find_track(struct relay *relay, struct thread *thread,
 				     struct track *shared);
 
+/* The state of the thread's own track, or NULL. */
+static inline struct relay_track *relay_known_track(const struct relay *relay,
+						    const struct thread *thread)
+{
+	return G_LIKELY(thread->index < relay->own->len) ? relay->own->pdata[thread->index] : NULL;
+}
+
 /* With `shared` NULL, the thread's own. */
 static inline struct relay_track *relay_track(struct relay *relay, struct thread *thread,
 					      struct track *shared)
 {
-	struct relay_track *own = *table_entry(relay->own, thread->index);
+	struct relay_track *own = relay_known_track(relay, thread);
 
 	return G_LIKELY(own && !shared) ? own : relay_find_track(relay, thread, shared);
+}
+
+static inline uint32_t relay_known_word(const struct relay_track *track, const struct site *site)
+{
+	return G_LIKELY(site->id < track->site_words->len)
+		       ? g_array_index(track->site_words, uint32_t, site->id)
+		       : 0;
 }
 
 /* A word for each of a process's sites, 0 at first. tracedd's own sites all share one. */

@@ -26,7 +26,7 @@ static uint32_t rules_named(const struct rules *rules, const struct event *event
 	return named;
 }
 
-static void check(struct rules *rules, const struct event *event)
+G_GNUC_NO_INLINE static void check(struct rules *rules, const struct event *event)
 {
 	uint32_t *known =
 		relay_site_word(relay_track(&rules->relay, event->thread, NULL), event->site);
@@ -48,15 +48,20 @@ static void check(struct rules *rules, const struct event *event)
 		    (is_span && event->time - event->start > rules->list[i].limit_ns))
 			rules->matched(rules->context, i, event);
 	}
+	relay_send(&rules->relay, event);
 }
 
 static void on_event(struct sink *sink, const struct event *event)
 {
 	struct rules *rules = (struct rules *)sink;
+	const struct relay_track *track;
 
-	if (event->kind != EVENT_BEGIN)
+	if (event->kind == EVENT_BEGIN ||
+	    (!event->name.bytes && (track = relay_known_track(&rules->relay, event->thread)) &&
+	     relay_known_word(track, event->site) == SITE_KNOWN))
+		relay_send(&rules->relay, event);
+	else
 		check(rules, event);
-	relay_send(&rules->relay, event);
 }
 
 struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *matched,

@@ -169,7 +169,6 @@ void stack_begin(struct stack *stack, struct outlet *outlet, struct event *event
 	stack->real++;
 	if (G_UNLIKELY(event->extras_size) && (hold || event->name.bytes))
 		keep_bytes(&span->saved, event->extras, event->extras_size);
-	span->is_laden = span->saved || span->context || span->group;
 
 	if (!hold) {
 		stack->shown++;
@@ -344,7 +343,6 @@ bool stack_annotate(struct stack *stack, struct outlet *outlet, const struct eve
 		flush_notes(stack, outlet, span);
 	keep_bytes(&span->notes, event->extras, event->extras_size);
 	span->note_flags |= event->flags;
-	span->is_laden = true;
 	outlet->totals.events += event->time >= outlet->filter.since;
 	return true;
 }

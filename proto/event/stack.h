@@ -32,7 +32,6 @@ struct span {
 	GByteArray *notes; /* from annotations */
 	uint32_t count;    /* of a ghost: how many it stands for */
 	uint8_t state, flags, note_flags;
-	bool is_laden; /* with a context, saved extras or notes */
 };
 
 struct stack {
@@ -104,12 +103,11 @@ static inline void stack_emit(struct stack *stack, struct outlet *outlet, struct
 }
 
 /*
- * Shortcuts for a begin and an end that have no extras or context, on a stack that shows all its
- * spans (`state` is SPAN_SHOWN) or none (SPAN_HELD). They only keep the books, and return NULL for
+ * Shortcuts for a stack that shows all its spans. They only keep the books, and return NULL for
  * anything that needs stack_begin() or stack_end().
  */
-static inline const struct span *stack_push_plain(struct stack *stack, const struct site *site,
-						  uint64_t time, enum span_state state)
+static inline const struct span *stack_push_shown(struct stack *stack, const struct site *site,
+						  uint64_t time, const struct label *label)
 {
 	struct span *span;
 
@@ -117,16 +115,15 @@ static inline const struct span *stack_push_plain(struct stack *stack, const str
 		return NULL;
 
 	span = &stack->spans[stack->depth++];
-	*span = (struct span){
-		.category = site->category, .site = site, .time = time, .state = (uint8_t)state
-	};
+	*span = (struct span){ site->category, site,         time,
+			       label->context, label->group, .state = SPAN_SHOWN };
 	stack->real++;
-	stack->shown += state == SPAN_SHOWN;
+	stack->shown++;
 	return span;
 }
 
-static inline const struct span *stack_pop_plain(struct stack *stack, const struct site *site,
-						 enum span_state state)
+static inline const struct span *stack_pop_shown(struct stack *stack, const struct site *site,
+						 const struct label *label)
 {
 	const struct span *span;
 
@@ -134,11 +131,13 @@ static inline const struct span *stack_pop_plain(struct stack *stack, const stru
 		return NULL;
 
 	span = &stack->spans[stack->depth - 1];
-	if (G_UNLIKELY(span->category != site->category || span->state != state || span->is_laden))
+	if (G_UNLIKELY(span->category != site->category || span->state != SPAN_SHOWN ||
+		       ((uintptr_t)span->saved | (uintptr_t)span->notes |
+			(span->context ^ label->context) | (span->group ^ label->group))))
 		return NULL;
 
 	stack->depth--;
 	stack->real--;
-	stack->shown -= state == SPAN_SHOWN;
+	stack->shown--;
 	return span;
 }

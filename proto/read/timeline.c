@@ -210,17 +210,18 @@ G_GNUC_NO_INLINE static void take_any(struct timeline *timeline, struct thread_t
 /* The common case: nothing to filter, nothing to keep, and the thread's own track. */
 static inline bool nest_plain(struct stack *stack, struct event *event)
 {
+	static const struct label no_label;
 	const struct span *span;
 
 	if (event->kind == EVENT_BEGIN)
 		return !is_own(event->site->category) &&
-		       stack_push_plain(stack, event->site, event->time, SPAN_SHOWN);
+		       stack_push_shown(stack, event->site, event->time, &no_label);
 	if (event->kind != EVENT_END || stack->depth == 0)
 		return false;
 
 	span = &stack->spans[stack->depth - 1];
 	if (span->state != SPAN_SHOWN || is_own(span->category) ||
-	    !stack_pop_plain(stack, span->site, SPAN_SHOWN))
+	    !stack_pop_shown(stack, span->site, &no_label))
 		return false;
 	event->site = span->site;
 	event->start = span->time;
