@@ -13,9 +13,10 @@ from harness import Failure
 from overhead import OVERHEAD_ROWS
 from rows import ROUNDS, RUNS, Bench, Figure, Skipped
 from rows import ROWS as EVENT_ROWS
+from watching import WATCHING_ROWS
 
-ROWS = EVENT_ROWS | OVERHEAD_ROWS
-LINE = "{:<11}{:<31}{:>9}{:>7}{:>8} {:<12}{:<9}{}"
+ROWS = EVENT_ROWS | WATCHING_ROWS | OVERHEAD_ROWS
+LINE = "{:<12}{:<31}{:>9}{:>7}{:>8} {:<12}{:<9}{}"
 
 
 def nanoseconds(value: Optional[float]) -> str:
@@ -42,9 +43,9 @@ def measure(name: str, bench: Bench) -> bool:
             times = nanoseconds(figure.ns), nanoseconds(figure.floor_ns)
             show(name, figure.label, *times, f"{figure.value:.2f}", figure.unit, *judge(figure))
     except Skipped as reason:
-        print(f"{name:<11}skipped: {reason}", flush=True)
+        print(f"{name:<12}skipped: {reason}", flush=True)
     except (Failure, OSError) as error:
-        print(f"{name:<11}FAILED: {error}", flush=True)
+        print(f"{name:<12}FAILED: {error}", flush=True)
         return False
     return True
 

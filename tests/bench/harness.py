@@ -35,6 +35,19 @@ def background(*command: Word, **options: Any) -> Iterator["subprocess.Popen[str
             process.terminate()
 
 
+def peak_memory(*command: Word) -> int:
+    """In KiB. getrusage() would include what this process had when it forked."""
+    peak = 0
+    with background(*command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max([peak, *map(int, re.findall(r"^VmHWM:\s*(\d+)", status, re.M))])
+            time.sleep(0.002)
+    if process.returncode != 0:
+        raise Failure(f"{' '.join(map(str, command))} failed")
+    return peak
+
+
 def wait_until(condition: Callable[[], bool], what: str) -> None:
     deadline = time.monotonic() + PATIENCE_S
     while not condition():

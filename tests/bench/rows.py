@@ -1,8 +1,11 @@
 """What is measured, and the targets. The method is in docs/performance.md."""
 
 import ctypes
+import json
 import os
+import re
 import resource
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +16,8 @@ from statistics import median
 from typing import Optional
 
 import lttng_peer
-from harness import Daemon, Worker, expect_summary, run, start_daemon, start_worker
+from harness import Daemon, Worker, expect_all_arrived, expect_summary, peak_memory, run
+from harness import start_daemon, start_worker
 
 ROUNDS = 31  # of bursts in one program
 RUNS = 5  # of whole recordings
@@ -21,6 +25,13 @@ BURST = 1 << 19  # fits in the region whatever the event, even if the daemon get
 LONG_RUN = 1 << 24
 RING_EVENTS = 1 << 22  # fits in the default ring
 IDLE_S = 2
+MB = 10**6
+# What `report` answers, but for percentiles and recursion, which would cost trace_processor more.
+REPORT_SQL = """
+    SELECT 2 * count(*), category, name, sum(dur), sum(dur - ifnull(inside, 0)), max(dur) FROM slice
+    LEFT JOIN (SELECT parent_id AS id, sum(dur) AS inside FROM slice GROUP BY parent_id) USING (id)
+    WHERE dur >= 0 AND category != 'tracedd' GROUP BY category, name
+"""
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -210,6 +221,59 @@ def json_dump(bench: Bench) -> Figures:
     yield Figure("JSON throughput", rate, "M events/s", at_least=10)
 
 
+@contextmanager
+def recorded(bench: Bench, name: str, events: int) -> Iterator[Path]:
+    trace, program = bench.scratch / name, bench.build / "bench/shared"
+    job = f"span {events}\n"
+    result = run(bench.build / "bin/tracectl", "record", "-o", trace, program, "1", input=job)
+    expect_summary(result.stderr, events)
+    yield trace
+    trace.unlink()
+
+
+def report_seconds(bench: Bench, trace: Path, events: int) -> float:
+    start = time.monotonic()
+    rows = json.loads(run(bench.build / "bin/tracectl", "report", "--json", trace).stdout)
+    seconds = time.monotonic() - start
+    expect_all_arrived(events, sum(2 * row["count"] for row in rows))
+    return seconds
+
+
+def report(bench: Bench) -> Figures:
+    events = LONG_RUN // 2
+    with recorded(bench, "report.pftrace", events) as trace:
+        ours = median(report_seconds(bench, trace, events) for _ in range(RUNS))
+        yield Figure("report, Perfetto", events / ours / 1e6, "M events/s", at_least=20)
+        if not shutil.which("trace_processor"):
+            raise Skipped("the comparison needs trace_processor on the PATH")
+
+        query = bench.scratch / "report.sql"
+        query.write_text(REPORT_SQL)
+        start = time.monotonic()
+        answer = run("trace_processor", "-q", query, trace).stdout
+        theirs = time.monotonic() - start
+    expect_all_arrived(events, sum(map(int, re.findall(r"^\d+", answer, re.M))))
+    yield Figure("faster than trace_processor by", theirs / ours, "x", at_least=10)
+
+
+def report_json(bench: Bench) -> Figures:
+    events = RING_EVENTS // 4
+    with recorded(bench, "report.json", events) as trace:
+        seconds = median(report_seconds(bench, trace, events) for _ in range(RUNS))
+        yield Figure("report, JSON", trace.stat().st_size / MB / seconds, "MB/s", at_least=100)
+
+
+def report_memory(bench: Bench) -> Figures:
+    with recorded(bench, "sample.pftrace", BURST) as trace:
+        spans_in_mb = BURST // 2 * MB // trace.stat().st_size
+    peaks = []
+    for size in 100, 1000:
+        with recorded(bench, "large.pftrace", 2 * size * spans_in_mb) as trace:
+            peaks.append(peak_memory(bench.build / "bin/tracectl", "report", trace) / 1024)
+        yield Figure(f"report of {size} MB, resident", peaks[-1], "MiB")
+    yield Figure("growth", peaks[1] / peaks[0], "x", at_most=1.1)
+
+
 def library(bench: Bench) -> Figures:
     stripped = bench.scratch / "stripped.so"
     run("strip", "-o", stripped, bench.build / "lib/libtracedd.so")
@@ -263,6 +327,9 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "compressed": compressed,
     "dump": dump,
     "json": json_dump,
+    "report": report,
+    "report-json": report_json,
+    "report-rss": report_memory,
     "library": library,
     "idle": idle,
 }
