@@ -282,7 +282,7 @@ static bool run_dump(struct command *command)
 		return false;
 
 	if (session_is_running(command->session))
-		poll_thoroughly(command->connection->daemon, true);
+		poll_thoroughly(command->connection->daemon, &command->session->owner, true);
 	start_dump(command);
 	return true;
 }
@@ -325,7 +325,7 @@ static bool run_clear(struct command *command)
 
 	/* The reply says what was thrown away. */
 	if (session_is_running(session))
-		poll_thoroughly(command->connection->daemon, false);
+		poll_thoroughly(command->connection->daemon, &session->owner, false);
 	report_session(command->connection, session, true);
 	if (session_is_running(session))
 		session_clear(session);
@@ -364,7 +364,7 @@ static bool run_next_file(struct command *command)
 
 static bool run_status(struct command *command)
 {
-	poll_thoroughly(command->connection->daemon, false);
+	poll_thoroughly(command->connection->daemon, &command->connection->peer, false);
 	report_status(command->connection);
 	return true;
 }

@@ -103,7 +103,7 @@ void daemon_shut_down(struct daemon *daemon)
 	if (daemon->exiting)
 		return;
 
-	poll_thoroughly(daemon, false);
+	poll_thoroughly(daemon, &(struct peer){ .sees_all = true }, false);
 	manager_save_sessions(daemon, true);
 	daemon->exiting = true;
 	LIST_FOREACH(session, &daemon->sessions)

@@ -40,17 +40,19 @@ static struct drained drain(struct producer *producer, bool with_names)
 	return drained;
 }
 
-static void advance_sessions(struct daemon *daemon)
+/* Only those whose programs have all been drained on behalf of `asker`. */
+static void advance_sessions(struct daemon *daemon, const struct peer *asker)
 {
 	struct session *session;
 
 	autopsies_advance(daemon, false);
 	LIST_FOREACH(session, &daemon->sessions)
-		if (session_is_running(session))
+		if (session_is_running(session) && peer_sees(asker, session->owner.uid) &&
+		    (asker->sees_all || !session->owner.sees_all))
 			session_advance(session, daemon->timebase.cut.ns);
 }
 
-void poll_thoroughly(struct daemon *daemon, bool with_names)
+void poll_thoroughly(struct daemon *daemon, const struct peer *asker, bool with_names)
 {
 	unsigned attempts = GAP_ATTEMPTS;
 	struct producer *producer;
@@ -59,6 +61,7 @@ void poll_thoroughly(struct daemon *daemon, bool with_names)
 	timebase_cut(&daemon->timebase, timebase_read_clocks());
 	LIST_FOREACH(producer, &daemon->producers) {
 		bool gap_in_hand = producer_is_traced(producer) &&
+				   peer_sees(asker, producer->uid) &&
 				   drain(producer, with_names && producer->subscriptions.length > 0)
 					   .gap_in_hand;
 
@@ -69,7 +72,7 @@ void poll_thoroughly(struct daemon *daemon, bool with_names)
 			gap_in_hand = drain(producer, false).gap_in_hand;
 		}
 	}
-	advance_sessions(daemon);
+	advance_sessions(daemon, asker);
 }
 
 /* The longest that the sessions allow, or 0 if none runs. */
@@ -183,7 +186,7 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 	if (backed_up)
 		interval = INTERVAL_SMALL_REGION_US;
 	else
-		advance_sessions(daemon);
+		advance_sessions(daemon, &(struct peer){ .sees_all = true });
 	daemon->poll_interval_us = MAX(interval, INTERVAL_LEAST_US);
 	timer_arm(source, daemon->poll_interval_us);
 	return 0;

@@ -1,10 +1,13 @@
 /* When the regions are drained: more often as they fill, and not at all while no session runs. */
 #pragma once
 
-#include "daemon/daemon.h"
+#include "daemon/user.h"
 
 int poll_setup(struct daemon *daemon);
 /* For when a session has started or a program has come. */
 void poll_resume(struct daemon *daemon);
-/* Takes in every program that has started and all that was written before this call. */
-void poll_thoroughly(struct daemon *daemon, bool with_names);
+/*
+ * Takes in every program that has started, and all that those which `asker` sees wrote before this
+ * call. Nobody has to wait for the backlog of programs that are not theirs.
+ */
+void poll_thoroughly(struct daemon *daemon, const struct peer *asker, bool with_names);

@@ -71,7 +71,7 @@ void session_export_done(void *context, struct export *export)
 
 void session_stop(struct session *session, Control__Session__State why)
 {
-	poll_thoroughly(session->daemon, true);
+	poll_thoroughly(session->daemon, &session->owner, true);
 	/* `record` stops as soon as its command has ended, which may be before we hear of it. */
 	if (saver_wants_crashes(session->saver)) {
 		producers_retire_exited(session->daemon);
@@ -148,7 +148,7 @@ struct session *session_start(struct daemon *daemon, const struct peer *owner, s
 	uint64_t now;
 
 	/* What programs wrote for others or before an answer is out of the way first. */
-	poll_thoroughly(daemon, false);
+	poll_thoroughly(daemon, owner, false);
 	LIST_FOREACH(producer, &daemon->producers)
 		if (options->process_glob && producer_is_traced(producer))
 			producer_check_name(producer, UINT64_MAX);

@@ -166,7 +166,7 @@ void session_set_categories(struct session *session, const char *categories)
 
 	session->next_categories = g_strdup(categories);
 	session_publish(session);
-	poll_thoroughly(session->daemon, false);
+	poll_thoroughly(session->daemon, &session->owner, false);
 
 	g_free(session->categories);
 	session->categories = g_steal_pointer(&session->next_categories);
