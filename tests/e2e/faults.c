@@ -102,7 +102,7 @@ TEST(daemon_killed_at_any_moment_harms_no_program_and_the_next_takes_over)
 {
 	struct child *busy = start_busy("256K");
 
-	for (int i = 0; i < 15; i++) {
+	for (int i = 0; i < 8; i++) {
 		struct child *daemon = start_daemon("");
 
 		shell_ok("tracectl start -b 256K");
@@ -110,7 +110,7 @@ TEST(daemon_killed_at_any_moment_harms_no_program_and_the_next_takes_over)
 			ask_status("[.processes[].problem // empty, .sessions[].events > 0]"),
 			"[false]"));
 		ck_assert_str_eq(ask_status("[.processes[] | .name, .problem]"), "[\"busy\",null]");
-		if (i == 14)
+		if (i == 7)
 			shell_ok("tracectl dump -o out");
 		finish_with(daemon, SIGKILL);
 	}

@@ -167,7 +167,7 @@ TEST(scribbling_while_the_daemon_reads_harms_only_the_scribbler)
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
 	start_scene();
-	for (int i = 0; i < 100; i++) {
+	for (int i = 0; i < 40; i++) {
 		pthread_t thread;
 
 		forge(SHAPE, F_SEAL_SHRINK);

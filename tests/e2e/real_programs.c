@@ -26,14 +26,19 @@ TEST(thousands_of_live_threads_each_keep_their_events)
 		     "life 0 whole 3000 3000\ntogether 1 whole 3000 3000");
 }
 
-#define EACH_LIFE_ON_ITS_OWN_THREAD \
-	"SELECT count(DISTINCT track_id) FROM event WHERE depth = 0 AND args = thread"
-
 /* More than a region has slots, so that each must be used again. */
 TEST(tens_of_thousands_of_short_threads_each_keep_their_events)
 {
-	assert_summary(shell_ok(RECORD "habits short-threads 20000").err, 20000);
-	assert_trace("out.pftrace", EACH_LIFE_ON_ITS_OWN_THREAD, "20000");
+	/* trace_processor takes several seconds over so many threads. */
+	assert_summary(shell_ok("tracectl record -o out.json habits short-threads 20000").err,
+		       20000);
+	require_tool("jq");
+	ck_assert_str_eq(
+		shell_ok("jq '[.[] | select(.name == \"life\").args.n] == [range(20000)]' out.json")
+			.out,
+		"true\n");
+	ck_assert_str_eq(shell_ok("grep -o '\"n=[0-9]*\"' out.json | sort -u | wc -l").out,
+			 "20000\n");
 }
 
 TEST(threads_with_a_reused_id_stay_apart)
@@ -43,8 +48,9 @@ TEST(threads_with_a_reused_id_stay_apart)
 		skip_test("a pid namespace may not choose its next id here");
 
 	assert_summary(shell_ok(IN_CONTAINER RECORD "habits reused-ids 1000").err, 1000);
-	assert_trace("out.pftrace", EACH_LIFE_ON_ITS_OWN_THREAD, "1000",
-		     "SELECT count(DISTINCT tid) < 100 FROM event", "1");
+	assert_trace("out.pftrace",
+		     "SELECT count(DISTINCT track_id) FROM event WHERE depth = 0 AND args = thread",
+		     "1000", "SELECT count(DISTINCT tid) < 100 FROM event", "1");
 }
 
 TEST(five_hundred_live_processes_each_keep_their_events)

@@ -234,7 +234,7 @@ TEST(user_whose_programs_never_pause_costs_another_no_event)
 
 	start_scene("");
 	shell_ok(ALICE_DOES "start -b 1M && tracectl start -b 4M");
-	noise = start_child(AS(ALICE) "busy tally 2 100000 0");
+	noise = start_child(AS(ALICE) "env TRACEDD_BUFFER=8M busy tally 2 100000 0");
 	hear(noise);
 	wait_until(g_str_equal(ask_status(".sessions[1].overwritten > 0"), "true"));
 	assert_bob_is_served();
