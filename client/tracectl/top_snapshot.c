@@ -6,6 +6,8 @@
 #include "client/tracectl/report_text.h"
 #include "shm/clock.h"
 
+#define USUAL_LAG_MAX_NS (500 * NS_PER_MS)
+
 enum {
 	FIXED_LINES = 5, /* the summary, and each table's empty line and heading */
 	TITLE_WIDTH_MAX = 34,
@@ -20,6 +22,7 @@ struct place {
 
 struct snapshot {
 	struct interval interval;
+	uint64_t behind_ns; /* the age of the newest span, if that is older than the interval */
 	GDateTime *time;
 	struct profile *profile;
 	GPtrArray *rows;
@@ -37,7 +40,7 @@ static bool is_worth_showing(const struct open_spans *open)
 
 	if (!is_thread && open->depth == 0)
 		return false;
-	return open->active ||
+	return open->has_begun ||
 	       sched_getscheduler(is_thread ? thread->tid : thread->process->pid) >= 0 ||
 	       errno != ESRCH;
 }
@@ -81,6 +84,20 @@ static void add_place(GArray *places, const struct open_spans *open, uint64_t no
 	g_array_append_val(places, place);
 }
 
+/* Async events may have times of their own, so only threads tell. */
+static uint64_t measure_lag(const GPtrArray *tracks, const struct interval *interval, uint64_t now)
+{
+	uint64_t newest = 0;
+
+	for (unsigned i = 0; i < tracks->len; i++) {
+		const struct open_spans *open = tracks->pdata[i];
+
+		if (!open->track)
+			newest = MAX(newest, open->last_end);
+	}
+	return newest > 0 && newest + interval->ns + USUAL_LAG_MAX_NS < now ? now - newest : 0;
+}
+
 static void clear_place(void *place)
 {
 	g_free(((struct place *)place)->title);
@@ -101,6 +118,7 @@ struct snapshot *snapshot_take(struct stats *stats, const struct interval *inter
 			add_place(snapshot->places, tracks->pdata[i], now);
 
 	snapshot->interval = *interval;
+	snapshot->behind_ns = measure_lag(tracks, interval, now);
 	snapshot->time = g_date_time_new_now_local();
 	snapshot->profile = stats_take(stats);
 	snapshot->rows = profile_rows(snapshot->profile);
@@ -219,8 +237,10 @@ static void show_summary(const struct snapshot *snapshot, const struct view *vie
 			       phrase_time((double)interval->ns).text, interval->events,
 			       phrase_rate(interval->events, interval).text, interval->lost);
 	if (interval->lost_in_all > 0)
-		g_string_append_printf(line, " (%" PRIu64 " since the start)",
-				       interval->lost_in_all);
+		g_string_append_printf(line, " (%" PRIu64 " in all)", interval->lost_in_all);
+	if (snapshot->behind_ns > 0)
+		g_string_append_printf(line, "; %s behind",
+				       phrase_time((double)snapshot->behind_ns).text);
 	view->put(line->str, false);
 }
 

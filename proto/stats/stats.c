@@ -265,7 +265,7 @@ static inline void take_begin(struct stats *stats, const struct event *event)
 	}
 
 	outer = innermost(open);
-	open->active = true;
+	open->has_begun = true;
 	open->spans[open->depth++] = (struct open_span){
 		.row = row_of(stats, parent_row(stats, group_of(stats, thread, event), outer),
 			      event),
@@ -290,6 +290,7 @@ static inline void take_end(struct stats *stats, const struct event *event)
 
 	if (event->extras_size > 0)
 		take_table(stats, event, span);
+	open->last_end = event->time;
 	duration = event->time - span->start;
 	added = count_span(stats, span, event, duration);
 	if (--open->depth == 0)
@@ -479,7 +480,8 @@ static void move_open_spans(struct stats *stats, struct open_spans *open)
 
 		open->spans[i].row = same_path(stats->profile, group, open->spans[i].row);
 	}
-	open->active = false;
+	open->has_begun = false;
+	open->last_end = 0;
 }
 
 struct profile *stats_take(struct stats *stats)

@@ -45,7 +45,9 @@ struct open_spans {
 	struct track *track;   /* NULL for the thread's own */
 	struct open_span *spans;
 	unsigned depth;
-	bool active; /* it has had a span since stats_take() */
+	/* These start afresh at stats_take(). */
+	bool has_begun;
+	uint64_t last_end;
 };
 
 struct stats;

@@ -78,8 +78,21 @@ TEST(lost_events_are_shown)
 	thaw(daemon);
 	settle();
 	ask(puppet, "spans 1");
-	line = formatted("(%s since the start)", ask_status(".sessions[0].lost"));
+	line = formatted("(%s in all)", ask_status(".sessions[0].lost"));
 	line_with(top, line);
+}
+
+TEST(old_events_are_said_to_be_old)
+{
+	struct child *daemon = start_daemon(""), *top;
+
+	start_shop("");
+	top = start_piped("-i 20ms");
+	line_with(top, "SELF");
+	freeze(daemon);
+	ask(puppet, "spans 1; sleep 1500");
+	thaw(daemon);
+	line_with(top, "behind");
 }
 
 TEST(it_ends_with_its_count_its_reader_its_session_or_its_daemon)
