@@ -83,9 +83,35 @@ static void complete(int64_t events)
 		TRACEDD_COMPLETE("bench", "complete", start, start + 1);
 }
 
+/* 128 events each: a span around 63 of three other names. */
+static void requests(int64_t events)
+{
+	for (int64_t i = 0; i < events; i += 128) {
+		TRACEDD_SCOPE("server", "request");
+
+		for (int step = 0; step < 21; step++) {
+			TRACEDD_SCOPE("bench", "step");
+
+			TRACEDD_BEGIN("bench", "read");
+			TRACEDD_END("bench");
+			TRACEDD_BEGIN("bench", "write");
+			TRACEDD_END("bench");
+		}
+	}
+}
+
 const struct loop loops[] = {
-	{ "span", span },          { "scope", scope },       { "instant", instant },
-	{ "integers", integers },  { "string", string },     { "printf", formatted },
-	{ "name", run_time_name }, { "counter", counter },   { "flow", flow },
-	{ "async", async },        { "complete", complete }, { 0 },
+	{ "span", span },
+	{ "scope", scope },
+	{ "instant", instant },
+	{ "integers", integers },
+	{ "string", string },
+	{ "printf", formatted },
+	{ "name", run_time_name },
+	{ "counter", counter },
+	{ "flow", flow },
+	{ "async", async },
+	{ "complete", complete },
+	{ "requests", requests },
+	{ 0 },
 };
