@@ -98,6 +98,19 @@ TEST(daemon_frozen_at_any_moment_accounts_for_every_event)
 		     "");
 }
 
+TEST(annotation_of_a_span_whose_begin_was_lost_is_counted)
+{
+	struct child *daemon = start_daemon(""), *puppet = start_puppet("TRACEDD_BUFFER=32K");
+
+	shell_ok("tracectl start -o out");
+	freeze(daemon);
+	ask(puppet, "ticks 5000; begin app lost");
+	thaw(daemon);
+	settle();
+	ask(puppet, "annotate app n=1; end app");
+	ck_assert_uint_eq(summary_total(shell_ok("tracectl stop").err), 5003);
+}
+
 TEST(daemon_killed_at_any_moment_harms_no_program_and_the_next_takes_over)
 {
 	struct child *busy = start_busy("256K");
