@@ -155,7 +155,8 @@ static void on_event(struct sink *sink, const struct event *event)
 		.time = MAX(owner->last, event->emitted ? event->emitted : event->time),
 		.tag = kind_of(event) | event->site->id << TAG_SITE_SHIFT |
 		       (event->flags & EVENT_CUT ? TAG_CUT : 0) |
-		       (event->name.bytes ? TAG_NAMED : 0) | (event->emitted ? TAG_TIMED : 0),
+		       (event->name.bytes && event->extras_size > 0 ? TAG_NAMED : 0) |
+		       (event->emitted ? TAG_TIMED : 0),
 		.size = event->extras_size,
 		.payload = event->extras,
 	};
