@@ -31,6 +31,7 @@ struct top {
 	uint64_t interval_start;
 	struct totals before; /* the interval */
 	uint64_t printed;
+	int write_error;
 	bool session_ended, done;
 };
 
@@ -49,9 +50,8 @@ static void print_snapshot(struct top *top, const struct snapshot *snapshot)
 	if (fflush(stdout) == 0)
 		return;
 
-	/* A reader that has had enough is no failure. */
-	if (errno == EPIPE)
-		clearerr(stdout);
+	top->write_error = errno;
+	clearerr(stdout);
 	top->done = true;
 }
 
@@ -189,6 +189,10 @@ static int follow(struct top *top)
 	r = read_stream_finish(top->stream, &result);
 	if (r < 0)
 		say("%s", result.error);
+	/* A reader that has had enough is no failure. */
+	if (top->write_error && top->write_error != EPIPE)
+		r = fail(-top->write_error, "cannot write to standard output: %s",
+			 g_strerror(top->write_error));
 
 	read_result_clear(&result);
 	stats_free(top->stats);

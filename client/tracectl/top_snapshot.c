@@ -11,6 +11,7 @@
 enum {
 	FIXED_LINES = 5, /* the summary, and each table's empty line and heading */
 	TITLE_WIDTH_MAX = 34,
+	ALL_COLUMNS_WIDTH = 78,
 };
 
 /* A thread, a fiber or an async operation. */
@@ -259,6 +260,20 @@ static void show_remainder(const struct view *view, unsigned shown, unsigned cou
 		view->put(phrase_new("(%u more)", count - shown).text, false);
 }
 
+struct cells {
+	const char *self, *share, *total, *count, *rate, *p99, *max;
+};
+
+static void start_row(GString *line, const struct view *view, int count_width, struct cells cells)
+{
+	if (view->width < ALL_COLUMNS_WIDTH)
+		g_string_printf(line, "%6s  %6s  %6s  ", cells.self, cells.rate, cells.p99);
+	else
+		g_string_printf(line, "%6s  %6s  %6s  %*s  %6s  %6s  %6s  ", cells.self,
+				cells.share, cells.total, count_width, cells.count, cells.rate,
+				cells.p99, cells.max);
+}
+
 static void show_rows(const struct snapshot *snapshot, const struct view *view, const GArray *rows,
 		      unsigned room)
 {
@@ -269,18 +284,22 @@ static void show_rows(const struct snapshot *snapshot, const struct view *view, 
 	for (unsigned i = 0; i < shown; i++)
 		digits = MAX(digits, digits_in(g_array_index(rows, struct ranked, i).row->count));
 
-	g_string_printf(line, "  SELF   SHARE   TOTAL  %*s  RATE/s     P99     MAX  CATEGORY/NAME",
-			digits, "COUNT");
-	view->put(line->str, true);
+	start_row(line, view, digits,
+		  (struct cells){ "SELF", "SHARE", "TOTAL", "COUNT", "RATE/s", "P99", "MAX" });
+	view->put(g_string_append(line, "CATEGORY/NAME")->str, true);
 	for (unsigned i = 0; i < shown; i++) {
 		const struct row *row = g_array_index(rows, struct ranked, i).row;
 
-		g_string_printf(line, "%6s  %6s  %6s  %*" PRIu64 "  %6s  %6s  %6s  ",
-				phrase_time((double)row->self_ns).text,
-				phrase_share(row->self_ns, snapshot->self_ns).text,
-				phrase_total(row).text, digits, row->count,
-				phrase_rate(row->count, &snapshot->interval).text,
-				phrase_percentile(row, 99).text, phrase_percentile(row, 100).text);
+		start_row(line, view, digits,
+			  (struct cells){
+				  .self = phrase_time((double)row->self_ns).text,
+				  .share = phrase_share(row->self_ns, snapshot->self_ns).text,
+				  .total = phrase_total(row).text,
+				  .count = phrase_new("%" PRIu64, row->count).text,
+				  .rate = phrase_rate(row->count, &snapshot->interval).text,
+				  .p99 = phrase_percentile(row, 99).text,
+				  .max = phrase_percentile(row, 100).text,
+			  });
 		append_span_name(line, row->name, view->width - (int)line->len);
 		view->put(line->str, false);
 	}

@@ -257,24 +257,23 @@ static inline void take_begin(struct stats *stats, const struct event *event)
 	struct thread_state *thread = thread_state(stats, event->thread);
 	struct track_state *track = track_state(stats, thread, event);
 	struct open_spans *open = &track->open;
-	const struct open_span *outer;
+	struct open_span *outer, *span;
 
 	if (G_UNLIKELY(open->depth == track->capacity)) {
 		track->capacity = MAX(2 * track->capacity, 2);
 		open->spans = g_renew(struct open_span, open->spans, track->capacity);
 	}
 
-	outer = innermost(open);
+	span = &open->spans[open->depth];
+	outer = open->depth++ > 0 ? span - 1 : NULL;
 	open->has_begun = true;
-	open->spans[open->depth++] = (struct open_span){
-		.row = row_of(stats, parent_row(stats, group_of(stats, thread, event), outer),
-			      event),
-		.start = event->time,
-		.outer_names = outer ? outer->outer_names | name_bit(outer) : 0,
-	};
+	span->start = event->time;
+	span->children_ns = span->recursed_ns = 0;
+	span->outer_names = outer ? outer->outer_names | name_bit(outer) : 0;
+	span->row = row_of(stats, parent_row(stats, group_of(stats, thread, event), outer), event);
 	/* Other tools that rewrite a trace move the arguments of an end here. */
 	if (event->extras_size > 0)
-		take_table(stats, event, innermost(open));
+		take_table(stats, event, span);
 }
 
 static inline void take_end(struct stats *stats, const struct event *event)

@@ -106,6 +106,8 @@ TEST(it_ends_with_its_count_its_reader_its_session_or_its_daemon)
 	ck_assert_str_eq(shell_ok("tracectl top -n 3 -i 10ms | grep -c SELF").out, "3\n");
 	ck_assert_str_eq(shell_ok("(tracectl top -i 10ms || echo failed >&2) | head -n 1").err, "");
 
+	assert_contains(shell("tracectl top -i 10ms >/dev/full").err, "No space left");
+
 	top = start_piped("-s mine -i 1h -c app");
 	ask(puppet, "begin app last; end app; spans 1");
 	shell_ok("tracectl stop -s mine");
@@ -178,6 +180,8 @@ TEST(keys_sort_filter_and_pause_and_the_table_follows_resizes)
 	wait_for_text("sort: rate");
 	wait_until(shows_in_order("bulk/span", "app/rare"));
 
+	(void)tmux("resize-window -x 50");
+	wait_until(shows_in_order("SELF  RATE/s     P99  CATEGORY/NAME", "bulk/span"));
 	(void)tmux("resize-window -x 130 -y 12");
 	wait_until(shows_in_order("a_name_that_is_far_too_long_for_eighty_columns", "q quit"));
 
