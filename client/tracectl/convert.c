@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/tracectl/commands.h"
@@ -90,18 +91,34 @@ static void summarise(const struct conversion *conversion, const struct read_res
 	    text->str);
 }
 
-/* A result that is no use must not take the place of a file, which may be the only input. */
+static bool replaces_input(const struct output *output, char *const *paths)
+{
+	struct stat replaced, input;
+
+	if (!output->replaced || fstat(output->replaced_fd, &replaced) < 0)
+		return false;
+	for (; *paths; paths++)
+		if ((g_str_equal(*paths, "-") ? fstat(STDIN_FILENO, &input)
+					      : stat(*paths, &input)) == 0 &&
+		    input.st_dev == replaced.st_dev && input.st_ino == replaced.st_ino)
+			return true;
+	return false;
+}
+
+/* A mistyped filter must not empty the trace that it was meant to cut. */
 static int check_not_empty(const struct arguments *arguments, const struct output *output,
 			   const struct read_result *result)
 {
-	if (result->totals.events > 0)
+	bool is_filtered = arguments->given & FILTER_OPTIONS;
+
+	if (result->totals.events > 0 || (!is_filtered && result->omissions->len == 0))
 		return 0;
-	if (output->replaced)
+	if (replaces_input(output, arguments->operands))
 		return fail(-ENODATA, "no event %s, so %s is left as it was",
-			    arguments->given & FILTER_OPTIONS ? "passes the filters" : "was found",
+			    is_filtered ? "passes the filters" : "can be carried over",
 			    output->name);
-	if (arguments->given & FILTER_OPTIONS)
-		say("warning: no event passes the filters; 'tracectl report' shows what there is");
+	if (is_filtered)
+		say("no events: none passed the filters; 'tracectl report' shows what there is");
 	return 0;
 }
 

@@ -222,7 +222,7 @@ static void write_complete(struct chrome_encoder *chrome, struct json_thread *th
 	line_start(out, 'E', end);
 	line_end(out);
 	lane.last_time = end.time;
-	lanes_give_back(&chrome->lanes, kind, lane);
+	lanes_give_back(&chrome->lanes, chrome->encoder.out, kind, lane);
 }
 
 /* An event of the process as a whole. */
@@ -463,7 +463,7 @@ static void on_track_gone(struct sink *sink, struct process *process, struct tra
 
 	release(chrome, track);
 	if (track->lane.tid && !open)
-		lanes_give_back(&chrome->lanes, track->lane_kind, track->lane);
+		lanes_give_back(&chrome->lanes, chrome->encoder.out, track->lane_kind, track->lane);
 	drop_track(chrome, track);
 	gone->sink_word = 0;
 }

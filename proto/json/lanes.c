@@ -54,14 +54,23 @@ struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind,
 	return lane;
 }
 
-void lanes_give_back(struct lanes *lanes, struct lane_kind kind, struct lane lane)
+static int forget(void *key, void *queue, void *out)
+{
+	int32_t pid = (int32_t)g_ascii_strtoll(key, NULL, 10);
+
+	for (GList *link = ((GQueue *)queue)->head; link; link = link->next)
+		line_append_gone(out, pid, ((const struct lane *)link->data)->tid);
+	return TRUE;
+}
+
+void lanes_give_back(struct lanes *lanes, GString *out, struct lane_kind kind, struct lane lane)
 {
 	g_autofree char *key = lane_key(kind);
 	GQueue *queue;
 
 	/* Forgetting idle lanes costs only some more rows. */
 	if (++lanes->idle_count > LANES_IDLE_MAX) {
-		g_hash_table_remove_all(lanes->idle);
+		g_hash_table_foreach_remove(lanes->idle, forget, out);
 		lanes->idle_count = 1;
 	}
 

@@ -29,4 +29,4 @@ void lanes_clear(struct lanes *lanes);
 /* A lane that is empty from `time` on. If it is new, its name goes to `out`. */
 struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind, uint64_t time);
 /* Offers a lane with no open span for reuse. */
-void lanes_give_back(struct lanes *lanes, struct lane_kind kind, struct lane lane);
+void lanes_give_back(struct lanes *lanes, GString *out, struct lane_kind kind, struct lane lane);

@@ -21,3 +21,9 @@ void line_append_name(GString *out, const char *what, int32_t pid, int32_t tid, 
 	APPEND_LITERAL(out, "}");
 	line_end(out);
 }
+
+void line_append_gone(GString *out, int32_t pid, int32_t tid)
+{
+	line_start_metadata(out, "tracedd_gone", pid, tid);
+	line_end(out);
+}

@@ -48,3 +48,5 @@ static inline void line_end(GString *out)
 void line_start_metadata(GString *out, const char *what, int32_t pid, int32_t tid);
 /* A whole line that sets a "thread_name" or a "process_name". The last one in the file wins. */
 void line_append_name(GString *out, const char *what, int32_t pid, int32_t tid, const char *name);
+/* Lets tracedd's reader forget a thread or a lane; or with tid 0, a process. */
+void line_append_gone(GString *out, int32_t pid, int32_t tid);

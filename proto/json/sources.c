@@ -160,6 +160,8 @@ void sources_thread_gone(struct sources *sources, struct thread *thread, GString
 
 	if (state) {
 		sources_append_names(state, out);
+		if (thread->tid)
+			line_append_gone(out, thread->process->pid, thread->tid);
 		drop_thread(sources, state);
 	}
 }
@@ -170,6 +172,7 @@ void sources_process_gone(struct sources *sources, struct process *process, GStr
 
 	if (state) {
 		append_names_in(state, out);
+		line_append_gone(out, process->pid, 0);
 		drop_process(sources, state);
 	}
 }

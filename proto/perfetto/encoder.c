@@ -268,7 +268,7 @@ static void on_track_gone(struct sink *sink, struct process *process, struct tra
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 
-	track_table_drop_track(&perfetto->tracks, process, track, open);
+	track_table_drop_track(&perfetto->tracks, perfetto->encoder.out, process, track, open);
 }
 
 static void on_thread_gone(struct sink *sink, struct thread *thread)

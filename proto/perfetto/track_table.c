@@ -287,7 +287,17 @@ uint64_t track_table_shared_uuid(struct track_table *tracks, GString *out,
 	return lane->uuid;
 }
 
-void track_table_drop_track(struct track_table *tracks, const struct process *process,
+/* So that a reader need not remember every track. A fiber that comes back is described again. */
+static void retire_uuid(struct track_table *tracks, GString *out, uint64_t uuid)
+{
+	uint64_t *slot = &tracks->described[uuid % G_N_ELEMENTS(tracks->described)];
+
+	if (*slot == uuid)
+		*slot = 0;
+	packet_gone(out, uuid);
+}
+
+void track_table_drop_track(struct track_table *tracks, GString *out, const struct process *process,
 			    const struct track *track, bool open)
 {
 	struct process_state *state = find_process(tracks, process);
@@ -296,6 +306,8 @@ void track_table_drop_track(struct track_table *tracks, const struct process *pr
 	if (!state || !track->sink_word)
 		return;
 
+	if (open || !lane)
+		retire_uuid(tracks, out, lane ? lane->uuid : track->sink_word >> 1);
 	/* An open span would adopt whatever came later on its track. */
 	if (open && track->kind == TRACK_FIBER)
 		state->fiber_seed = fresh_uuid(tracks);

@@ -59,5 +59,5 @@ uint64_t track_table_complete_uuid(struct track_table *tracks, GString *out,
 				   struct thread_state *thread, const struct event *event);
 uint64_t track_table_counter_uuid(struct track_table *tracks, GString *out,
 				  struct thread_state *thread, const struct event *event);
-void track_table_drop_track(struct track_table *tracks, const struct process *process,
+void track_table_drop_track(struct track_table *tracks, GString *out, const struct process *process,
 			    const struct track *track, bool open);

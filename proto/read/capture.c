@@ -27,6 +27,8 @@ static void enqueue(struct stage *stage, struct item *item)
 	append_bytes(capture->queue, item, sizeof(*item));
 	if (item->event.extras_size > 0)
 		append_bytes(capture->queue, item->event.extras, item->event.extras_size);
+	if (item->track_kind == TRACK_FIBER)
+		append_bytes(capture->queue, item->track_name, strlen(item->track_name) + 1);
 }
 
 bool capture_advance(struct capture *capture)
@@ -40,6 +42,10 @@ bool capture_advance(struct capture *capture)
 	memcpy(&capture->head, at, sizeof(capture->head));
 	item_set_extras(&capture->head, (const uint8_t *)at + sizeof(capture->head));
 	capture->queue_at += sizeof(capture->head) + capture->head.event.extras_size;
+	if (capture->head.track_kind == TRACK_FIBER) {
+		capture->head.track_name = capture->queue->str + capture->queue_at;
+		capture->queue_at += strlen(capture->head.track_name) + 1;
+	}
 	return true;
 }
 

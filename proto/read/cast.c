@@ -154,28 +154,37 @@ static void fill_actor(struct cast *cast, struct actor *actor, struct label_id p
 	*table_entry(cast->by_index, process->index) = actor;
 }
 
-struct actor *cast_actor(struct cast *cast, struct label_id pid)
+static struct actor *entry_for(struct cast *cast, struct label_id pid)
 {
 	int64_t key = key_of(pid);
-	struct actor *actor = g_hash_table_lookup(cast->actors, &key);
+
+	return g_hash_table_lookup(cast->actors, &key);
+}
+
+struct actor *cast_find_actor(struct cast *cast, struct label_id pid)
+{
+	struct actor *actor = entry_for(cast, pid);
+
+	return actor && actor->process ? actor : NULL;
+}
+
+struct actor *cast_actor_by_uuid(struct cast *cast, struct label_id pid, uint64_t uuid)
+{
+	struct actor *actor = entry_for(cast, pid);
 
 	if (!actor) {
 		actor = g_new0(struct actor, 1);
-		actor->key = key;
+		actor->key = key_of(pid);
 		g_hash_table_add(cast->actors, actor);
 	}
 	if (!actor->process)
-		fill_actor(cast, actor, pid, 0);
+		fill_actor(cast, actor, pid, actor->uuid == uuid ? actor->id : 0);
 	return actor;
 }
 
-void cast_revive(struct cast *cast, struct label_id pid, uint64_t uuid)
+struct actor *cast_actor(struct cast *cast, struct label_id pid)
 {
-	int64_t key = key_of(pid);
-	struct actor *actor = g_hash_table_lookup(cast->actors, &key);
-
-	if (actor && !actor->process && actor->uuid == uuid)
-		fill_actor(cast, actor, pid, actor->id);
+	return cast_actor_by_uuid(cast, pid, 0);
 }
 
 struct member *cast_member(struct cast *cast, struct actor *actor, struct label_id tid)

@@ -22,8 +22,8 @@ struct member {
 	int64_t key;
 	struct thread *thread;
 	struct actor *actor;
-	uint64_t uuid;         /* for the decoder */
-	const char *lane_name; /* if it is no thread, but a lane of tracedd's Chrome JSON */
+	uint64_t uuid; /* for the decoder */
+	bool is_lane;  /* if it is no thread, but a lane of tracedd's Chrome JSON */
 };
 
 struct site_key {
@@ -42,6 +42,10 @@ struct cast *cast_new(GHashTable *numbers);
 void cast_free(struct cast *cast);
 
 struct actor *cast_actor(struct cast *cast, struct label_id pid);
+/* If the pid's last process had that uuid and is gone, the new one is it after an exec. */
+struct actor *cast_actor_by_uuid(struct cast *cast, struct label_id pid, uint64_t uuid);
+/* NULL if there is none. */
+struct actor *cast_find_actor(struct cast *cast, struct label_id pid);
 struct member *cast_member(struct cast *cast, struct actor *actor, struct label_id tid);
 /* NULL if the process is gone, or another cast's. */
 struct actor *cast_actor_of(struct cast *cast, const struct process *process);
@@ -49,8 +53,6 @@ struct actor *cast_actor_of(struct cast *cast, const struct process *process);
 void cast_remove_member(struct member *member, struct stage *stage);
 void cast_remove_actor(struct cast *cast, struct actor *actor, struct stage *stage);
 void cast_remove_all(struct cast *cast, struct stage *stage);
-/* The next process with that pid is no new one, but the last after an exec. */
-void cast_revive(struct cast *cast, struct label_id pid, uint64_t uuid);
 
 /* NULL if the name is new and the cast has too many; then use "" and a run-time name. */
 const struct site *cast_site(struct cast *cast, struct actor *actor, const struct site_key *key);

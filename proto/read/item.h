@@ -32,7 +32,7 @@ struct item {
 	struct event event; /* with no `track`; an END has no site unless it is ITEM_BY_NAME */
 	/* Of the track or flow. For an ITEM_SPAN, the thread's CPU time at its end, or 0. */
 	uint64_t id;
-	const char *track_name; /* lives as long as the process */
+	const char *track_name; /* lives as long as the process, but for a fiber of tracedd's */
 	uint8_t track_kind;     /* 0 for the thread's own */
 	uint8_t options;
 };

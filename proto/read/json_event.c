@@ -265,11 +265,29 @@ static void take_header(const struct json_event *event, struct decoder *decoder)
 	decoder_copy_text(origin->host, sizeof(origin->host), argument_text(event, "host"));
 }
 
+static void take_gone(struct json_event *event, struct decoder *decoder)
+{
+	const struct decoder_setup *setup = &decoder->setup;
+	struct label_id pid = label_of(member_text(event, MEMBER_PID));
+	struct label_id tid = label_of(member_text(event, MEMBER_TID));
+	struct actor *actor = cast_find_actor(setup->cast, pid);
+	struct member *member;
+
+	if (!actor || !decoder->draft.own)
+		return;
+
+	event->latest = NULL;
+	member = tid.number ? cast_member(setup->cast, actor, tid) : NULL;
+	if (member && (member->is_lane || !setup->is_continued))
+		cast_remove_member(member, setup->next);
+	else if (!member && !setup->is_continued)
+		cast_remove_actor(setup->cast, actor, setup->next);
+}
+
 static void take_metadata(struct json_event *event, struct decoder *decoder)
 {
 	struct text what = member_text(event, MEMBER_NAME), name = argument_text(event, "name");
 	struct cast *cast = decoder->setup.cast;
-	struct member *member;
 
 	if (TEXT_IS(what, "tracedd")) {
 		if (!event->has_seen_any)
@@ -281,14 +299,11 @@ static void take_metadata(struct json_event *event, struct decoder *decoder)
 		cast_rename_process(cast_actor(cast, label_of(member_text(event, MEMBER_PID))),
 				    name);
 	} else if (TEXT_IS(what, "thread_name")) {
-		member = member_of(event, cast);
-		if (member->lane_name)
-			member->lane_name = cast_string(member->actor, name);
-		else
-			cast_rename_thread(member, name);
+		cast_rename_thread(member_of(event, cast), name);
+	} else if (TEXT_IS(what, "tracedd_gone")) {
+		take_gone(event, decoder);
 	} else if (TEXT_IS(what, "tracedd_lane")) {
-		if (decoder->draft.own)
-			member_of(event, cast)->lane_name = "";
+		member_of(event, cast)->is_lane = decoder->draft.own;
 	} else if (TEXT_IS(what, "tracedd_ancestor")) {
 		cast_add_ancestor(member_of(event, cast)->actor,
 				  (int32_t)parse_id(member_text(event, MEMBER_ID)));
@@ -392,9 +407,8 @@ static void take_event(struct json_event *event, struct decoder *decoder, struct
 	item->event.time = (uint64_t)time;
 	item->event.thread = member->thread;
 	item->event.kind = phase_kind(phase->phase);
-	if (member->lane_name) {
+	if (member->is_lane) {
 		item->track_kind = TRACK_FIBER;
-		item->track_name = member->lane_name;
 		item->id = (uint64_t)member->key ^ decoder->setup.file_salt;
 	}
 

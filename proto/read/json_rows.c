@@ -5,8 +5,10 @@
 static void pass_on(struct json_rows *rows, struct item *item)
 {
 	/* A lane is no thread. */
-	if (item->track_kind == TRACK_FIBER)
+	if (item->track_kind == TRACK_FIBER) {
+		item->track_name = item->event.thread->name;
 		item->event.thread = cast_actor_of(rows->cast, item->event.thread->process)->whole;
+	}
 	stage_pass(rows->next, item);
 }
 

@@ -74,7 +74,8 @@ struct perfetto_track {
 	struct thread *thread; /* its own or its parent's, if it has any; a reference */
 	struct member *member; /* if `is_thread` */
 	const char *shown_name;
-	bool is_beside; /* holds the COMPLETE events of a thread in tracedd's file */
+	bool is_default; /* of some sequence, which then points to it */
+	bool is_beside;  /* holds the COMPLETE events of a thread in tracedd's file */
 };
 
 /* What the bytes after a packet's timestamp meant when they were last seen. */

@@ -167,6 +167,8 @@ static struct perfetto_track *default_track(struct perfetto_decoder *perfetto,
 		sequence->track = sequence->default_track || !sequence->has_thread
 					  ? perfetto_track(perfetto, sequence->default_track)
 					  : NULL;
+		if (sequence->track)
+			sequence->track->is_default = true;
 	}
 	return sequence->track;
 }
@@ -372,11 +374,17 @@ static void set_track(struct perfetto_decoder *perfetto, struct perfetto_track *
 	struct item *item = &decoder->draft.item;
 	bool lasts = decoder->draft.own ? track->uuid & PERFETTO_HASHED_UUID : track->name->len;
 
+	item->track_kind = lasts ? TRACK_FIBER : TRACK_ASYNC;
+	item->id = track->uuid ^ decoder->setup.file_salt;
+	/* There may be no end of fibers and their names. */
+	if (lasts && decoder->draft.own) {
+		item->track_name = track->name->str;
+		return;
+	}
+
 	if (!track->shown_name && track->name->len)
 		track->shown_name = cast_string(
 			track->actor, (struct text){ track->name->str, track->name->len });
-	item->track_kind = lasts ? TRACK_FIBER : TRACK_ASYNC;
-	item->id = track->uuid ^ decoder->setup.file_salt;
 	item->track_name = track->shown_name                             ? track->shown_name
 			   : item->event.site && *item->event.site->name ? item->event.site->name
 									 : "async";

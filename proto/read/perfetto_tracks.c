@@ -81,12 +81,18 @@ void perfetto_take_gone(struct perfetto_decoder *perfetto, uint64_t uuid)
 {
 	struct perfetto_track *track = g_hash_table_lookup(perfetto->tracks, &uuid);
 
-	if (!track || !perfetto->decoder.draft.own || perfetto->decoder.setup.is_continued)
+	if (!track || !perfetto->decoder.draft.own)
 		return;
-	if (track->is_thread)
-		remove_thread(perfetto, track);
-	else if (track->is_process)
-		remove_process(perfetto, track->actor);
+
+	if (!track->is_thread && !track->is_process) {
+		perfetto->generation += track->is_default;
+		g_hash_table_remove(perfetto->tracks, track);
+	} else if (!perfetto->decoder.setup.is_continued) {
+		if (track->is_thread)
+			remove_thread(perfetto, track);
+		else
+			remove_process(perfetto, track->actor);
+	}
 }
 
 /* In tracedd's files, a second uuid for a pid or tid means that it has a new owner. */
@@ -116,8 +122,7 @@ struct actor *perfetto_take_process(struct perfetto_decoder *perfetto, struct te
 			name = field.text;
 	}
 
-	cast_revive(cast, pid, uuid);
-	actor = cast_actor(cast, pid);
+	actor = cast_actor_by_uuid(cast, pid, uuid);
 	old = predecessor(perfetto, actor->uuid, uuid);
 	if (old && old->is_process && old->actor == actor) {
 		remove_process(perfetto, actor);

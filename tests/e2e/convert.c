@@ -195,3 +195,20 @@ TEST(no_file_is_destroyed)
 			"\"events\":1000");
 	ck_assert_int_eq(shell("tracectl convert -o t").status, 2);
 }
+
+TEST_EACH(fibers_and_threads_come_and_go, formats)
+{
+	g_autoptr(GString) script = g_string_new(NULL);
+	const char *file = formats[_i];
+
+	/* More fibers than are remembered, and the first comes back. */
+	for (unsigned i = 0; i <= 9000; i++)
+		g_string_append_printf(script, "fiber %u; begin a job; end a\n", i % 9000 + 1);
+	g_string_append(script, "thread 1; instant a x; leave\nthread 1; instant a x\n");
+	write_file("script", script->str);
+	shell_ok("tracectl record -o %s puppet <script && tracectl convert %s -o out", file, file);
+	assert_trace(
+		"out",
+		"SELECT count(*) || ' ' || count(DISTINCT track) FROM event WHERE name = 'job'",
+		"9001 9000", "SELECT count(DISTINCT tid) FROM event WHERE name = 'x'", "2");
+}
