@@ -8,7 +8,8 @@ from pathlib import Path
 
 PUBLIC = ["tracedd*.h", "client/include/*"]
 SHM = [*PUBLIC, "shm/*"]
-PROTO = [*SHM, "proto/*", "glib.h", "glib/*", "glib-unix.h", "protobuf-c/*", "zlib.h", "yajl/*"]
+GLIB = ["glib.h", "glib/*", "glib-unix.h"]
+PROTO = [*SHM, *GLIB, "proto/*", "protobuf-c/*", "zlib.h", "isa-l/*", "yajl/*"]
 
 # Besides libc and its own files.
 MAY_USE = {

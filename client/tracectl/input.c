@@ -169,8 +169,7 @@ static int read_opened(const struct read_input *inputs, size_t count,
 int input_read(char *const *paths, const struct read_options *options, struct sink *sink,
 	       struct read_result *ret)
 {
-	g_autofree struct read_input *inputs =
-		g_new(struct read_input, g_strv_length((char **)paths));
+	struct read_input *inputs = g_new(struct read_input, g_strv_length((char **)paths));
 	bool has_stdin = false;
 	size_t count = 0;
 	int r = 0;
@@ -190,5 +189,6 @@ int input_read(char *const *paths, const struct read_options *options, struct si
 	for (size_t i = 0; i < count; i++)
 		if (inputs[i].fd >= 0)
 			close(inputs[i].fd);
+	g_free(inputs);
 	return r;
 }

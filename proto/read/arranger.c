@@ -1,7 +1,6 @@
 #include "proto/read/arranger.h"
 
 #include "proto/read/arrows.h"
-#include "proto/text/append.h"
 
 #define NEVER UINT64_MAX
 
@@ -187,8 +186,7 @@ static void emit(struct arranger *arranger, const struct item *item, const struc
 
 	draft->item = *item;
 	draft->extras->len = 0;
-	if (item->event.extras_size > 0)
-		append_bytes(draft->extras, item->event.extras, item->event.extras_size);
+	draft_copy_extras(draft, &item->event);
 	arrows_apply(&arranger->arrows, frame->first_tip, frame->position, kind != EVENT_END,
 		     kind != EVENT_BEGIN, draft);
 	if (kind == EVENT_END && frame->cpu_end && !(item->event.flags & EVENT_TRUNCATED))

@@ -113,6 +113,10 @@ void capture_finish_part(struct capture *capture, struct part *part)
 			     "%s is cut short, and is read up to the tear at byte %" PRIu64 "%s",
 			     part->file.name, part->file.offset,
 			     part->file.packed ? " of the unpacked data" : "");
+	if (decoder->timeless > 0)
+		remarks_warn(capture->remarks,
+			     "%s: events with no usable time are left out (%" PRIu64 ")",
+			     part->file.name, decoder->timeless);
 	if (part->own) {
 		capture->lost = MAX(capture->lost, decoder->lost);
 		capture->overwritten = MAX(capture->overwritten, decoder->overwritten);

@@ -44,7 +44,7 @@ void decoder_emit(struct decoder *decoder)
 	int64_t time = (int64_t)item->event.time;
 
 	if (G_UNLIKELY(time > ITEM_TIME_MAX || time < -ITEM_TIME_MAX)) {
-		decoder_omit(decoder, "events with no usable time");
+		decoder->timeless++;
 		return;
 	}
 	if (G_UNLIKELY(item->event.flags & EVENT_CUT) && !decoder->draft.own)

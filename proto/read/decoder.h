@@ -40,6 +40,7 @@ struct decoder {
 	bool is_trace, is_torn;
 	bool cpu_time;
 	struct origin origin;
+	uint64_t timeless;          /* events whose time is missing, no number or out of range */
 	uint64_t lost, overwritten; /* as the file sums them up */
 };
 

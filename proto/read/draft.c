@@ -96,6 +96,12 @@ void draft_add_text(struct draft *draft, enum extra_type type, struct draft_key 
 	}
 }
 
+void draft_copy_extras(struct draft *draft, const struct event *from)
+{
+	if (from->extras_size > 0)
+		append_bytes(draft->extras, from->extras, from->extras_size);
+}
+
 void draft_add_name(struct draft *draft, struct text name)
 {
 	draft_add_text(draft, EXTRA_NAME, (struct draft_key){ .id = 0 }, name);

@@ -35,6 +35,7 @@ void draft_add_number(struct draft *draft, enum extra_type type, struct draft_ke
 		      uint64_t word);
 void draft_add_text(struct draft *draft, enum extra_type type, struct draft_key key,
 		    struct text text);
+void draft_copy_extras(struct draft *draft, const struct event *from);
 /* Gives the item a site, and a run-time name if need be. */
 void draft_name(struct draft *draft, struct cast *cast, struct actor *actor, struct site_key key);
 void draft_add_name(struct draft *draft, struct text name);

@@ -276,6 +276,10 @@ static ssize_t recover(struct json_decoder *json, const uint8_t *bytes, size_t s
 		return (ssize_t)at;
 	}
 
+	if (used > 0 && json->event_depth && (bytes[at] == 'N' || bytes[at] == 'I'))
+		return decoder_fail(&json->decoder, at,
+				    "bad JSON: it has no NaN or Infinity; put them in quotes");
+
 	message = yajl_get_error(json->parser, false, NULL, 0);
 	decoder_fail(&json->decoder, at, "bad JSON: %s", g_strchomp((char *)message));
 	yajl_free_error(json->parser, message);
@@ -302,8 +306,7 @@ static int parse(struct json_decoder *json, const uint8_t *bytes, size_t size)
 static ssize_t feed(struct decoder *decoder, const uint8_t *bytes, size_t size, bool last)
 {
 	struct json_decoder *json = (struct json_decoder *)decoder;
-	const uint8_t *zero = json->is_padding ? bytes : memchr(bytes, 0, size);
-	size_t length = zero ? (size_t)(zero - bytes) : size;
+	size_t length = json->is_padding ? 0 : strnlen((const char *)bytes, size);
 	int r;
 
 	/* yajl goes through an unfinished token anew each time, so its pieces must grow. */
@@ -319,7 +322,7 @@ static ssize_t feed(struct decoder *decoder, const uint8_t *bytes, size_t size, 
 		return decoder_fail(decoder, size, "a string has gone on for over 64 MiB");
 
 	/* A crash may leave zeros where the file had grown. */
-	json->is_padding = zero;
+	json->is_padding |= length < size;
 	for (size_t i = length; i < size; i++)
 		if (bytes[i] != 0)
 			return decoder_fail(decoder, length, "bad JSON: it has a NUL byte");

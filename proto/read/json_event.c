@@ -184,7 +184,7 @@ bool json_parse_time(struct text text, int64_t *ret_ns)
 	}
 
 	/* It has a sign or an exponent. */
-	if (!parse_real(text, &real) || !(fabs(real) < (double)(ITEM_TIME_MAX / 1000)))
+	if (!parse_real(text, &real) || !(fabs(real) < (double)ITEM_TIME_MAX / 1001))
 		return false;
 	*ret_ns = (int64_t)real * 1000 + llround((real - trunc(real)) * 1000);
 	return true;
@@ -399,7 +399,7 @@ static void take_event(struct json_event *event, struct decoder *decoder, struct
 	int64_t time;
 
 	if (!json_parse_time(member_text(event, MEMBER_TIME), &time)) {
-		decoder_omit(decoder, "events with no usable time");
+		decoder->timeless++;
 		return;
 	}
 

@@ -1,7 +1,5 @@
 #include "proto/read/json_rows.h"
 
-#include "proto/text/append.h"
-
 static void pass_on(struct json_rows *rows, struct item *item)
 {
 	/* A lane is no thread. */
@@ -45,7 +43,7 @@ static void take(struct stage *stage, struct item *item)
 		pass_on(rows, item);
 	} else {
 		held->item = *item;
-		append_bytes(held->extras, event->extras, event->extras_size);
+		draft_copy_extras(held, event);
 		if (event->kind != EVENT_BEGIN && event->kind != EVENT_INSTANT)
 			json_rows_flush(rows);
 	}

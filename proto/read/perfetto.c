@@ -143,9 +143,8 @@ static void take_stats(struct perfetto_decoder *perfetto, struct text message)
 	}
 }
 
-static const char *inflate_packets(GByteArray *out, struct text packed)
+static const char *inflate_packets(struct inflate_state *state, GByteArray *out, struct text packed)
 {
-	g_autofree struct inflate_state *state = g_new(struct inflate_state, 1);
 	size_t size = 0;
 	int r;
 
@@ -174,7 +173,7 @@ static void take_compressed(struct perfetto_decoder *perfetto, struct text packe
 {
 	GByteArray *inflated = perfetto->inflated;
 	const char *problem = is_inflated ? "compressed packets hold more of them"
-					  : inflate_packets(inflated, packed);
+					  : inflate_packets(perfetto->inflate, inflated, packed);
 
 	if (!problem &&
 	    take_packets(perfetto, inflated->data, inflated->len, true) != inflated->len)
@@ -380,7 +379,7 @@ static const uint8_t *take_shortcuts(struct perfetto_decoder *perfetto, const ui
 		if (G_LIKELY(item.event.time <= ITEM_TIME_MAX))
 			stage_pass(next, &item);
 		else
-			decoder_omit(&perfetto->decoder, "events with no usable time");
+			perfetto->decoder.timeless++;
 	}
 	return at;
 }
@@ -462,6 +461,7 @@ static void destroy(struct decoder *decoder)
 	g_string_free(perfetto->value, true);
 	g_string_free(perfetto->category, true);
 	g_byte_array_unref(perfetto->inflated);
+	g_free(perfetto->inflate);
 	g_free(perfetto->shortcuts);
 	g_free(perfetto);
 }
@@ -482,6 +482,7 @@ struct decoder *perfetto_decoder_new(const struct decoder_setup *setup)
 		.value = g_string_new(NULL),
 		.category = g_string_new(NULL),
 		.inflated = g_byte_array_new(),
+		.inflate = g_new(struct inflate_state, 1),
 	};
 	decoder_prepare(&perfetto->decoder, setup);
 	return &perfetto->decoder;

@@ -102,6 +102,7 @@ struct perfetto_decoder {
 	GString *beside_extras;
 	GString *key, *value, *category; /* for any function's use */
 	GByteArray *inflated;
+	struct inflate_state *inflate;
 };
 
 /* The fields of a packet that an event depends on. */
@@ -144,7 +145,7 @@ static inline void counter_list_add(struct counter_list *list, uint64_t value)
 }
 
 /* perfetto_tracks.c */
-void perfetto_free_track(void *track);
+void perfetto_free_track(void *pointer);
 /* `note` is what tracedd's files have beside a descriptor, or empty. */
 void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message, struct text note);
 struct actor *perfetto_take_process(struct perfetto_decoder *perfetto, struct text message,

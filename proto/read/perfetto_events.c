@@ -549,7 +549,7 @@ bool perfetto_take_event(struct perfetto_decoder *perfetto, const struct event_p
 	if (perfetto->malformed)
 		return false;
 	if (!packet->has_time && !parsed.has_time) {
-		decoder_omit(&perfetto->decoder, "events with no usable time");
+		perfetto->decoder.timeless++;
 		return false;
 	}
 

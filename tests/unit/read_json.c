@@ -86,9 +86,8 @@ static const struct {
 	  "!a@1000 |> !b@2000 >|" },
 	{ "{'traceEvents':[{'ph':'O','ts':1},{'ph':'i'},{'ph':'s','ts':1},{'ts':1}],'samples':[{}]"
 	  "}",
-	  " | 1 object events | 1 events with no usable time | 1 events with no \"ph\" | 1 "
-	  "profiler "
-	  "samples | 1 flow events outside any span" },
+	  " | 1 object events | 1 events with no \"ph\" | 1 profiler samples | 1 flow events "
+	  "outside any span | t: events with no usable time are left out (1)" },
 	{ "{'traceEvents':[" A ",{'ph':'i','na",
 	  "[a@1000 ]@2000 | t is cut short, and is read up to the tear at byte 66" },
 	{ "{'traceEvents':[]}", "" },
@@ -120,6 +119,7 @@ static const struct {
 	{ "[1]", "t: at byte 1: expected a trace event" },
 	{ "[" A " " A "]", "t: at byte 38: bad JSON" },
 	{ "[{'ph':'X','ts':oops}]", "t: at byte 16: bad JSON" },
+	{ "[{'ph':'X','ts':NaN}]", "t: at byte 16: bad JSON: it has no NaN" },
 	{ "[{'ph'", "t ends at byte 6, before its first trace event" },
 };
 
