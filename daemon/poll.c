@@ -14,10 +14,13 @@ enum {
 	INTERVAL_MARKER_US = 200,
 	INTERVAL_SMALL_REGION_US = 1000,
 	INTERVAL_EAGER_US = 4000,
-	INTERVAL_MOST_US = 20000,
-	/* One thread fills a block in about 10 us, so the longest sleep suits three at full speed.
+	/* A quiet program costs a microsecond to look at, so a crowd is looked at less often. */
+	INTERVAL_QUIET_US = 16000,
+	INTERVAL_CROWDED_US = 32000,
+	US_PER_PROGRAM = 160,
+	/* One thread fills a block in about 10 us, so no sleep is too long for two at full speed.
 	 */
-	US_PER_BLOCK = 3,
+	US_PER_BLOCK = 5,
 	/* Taking this part of a region at a time leaves room for bursts, and stays in the cache. */
 	REGION_SHARE = 64,
 
@@ -80,6 +83,8 @@ static uint64_t longest_interval(const struct daemon *daemon, bool *ret_backed_u
 {
 	const struct session *session;
 	uint64_t interval = UINT64_MAX;
+	uint64_t quiet = CLAMP(daemon->producers.length * US_PER_PROGRAM, INTERVAL_QUIET_US,
+			       INTERVAL_CROWDED_US);
 
 	*ret_backed_up = false;
 	LIST_FOREACH(session, &daemon->sessions) {
@@ -89,7 +94,7 @@ static uint64_t longest_interval(const struct daemon *daemon, bool *ret_backed_u
 		interval = MIN(interval, session->is_marker ? INTERVAL_MARKER_US
 					 : daemon->is_private || session->filter.process_glob
 						 ? INTERVAL_EAGER_US
-						 : INTERVAL_MOST_US);
+						 : quiet);
 		*ret_backed_up |= session->options->lossless && !session->buffer &&
 				  !session->export->merged &&
 				  session->store->bytes > LOSSLESS_QUEUE;
@@ -152,6 +157,7 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 {
 	struct daemon *daemon = userdata;
 	uint64_t previous = daemon->poll_interval_us, interval;
+	uint64_t start = timer_now(), least = INTERVAL_LEAST_US, took;
 	struct round round = { NULL, NULL };
 	struct producer *producer;
 	bool backed_up;
@@ -164,6 +170,11 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 	interval = MIN(interval, 2 * previous);
 	if (!backed_up)
 		timebase_cut(&daemon->timebase, timebase_read_clocks());
+
+	/* A round of quiet programs is all cache misses, which this lets overlap. */
+	LIST_FOREACH(producer, &daemon->producers)
+		if (producer_is_traced(producer) && producer->subscriptions.length > 0)
+			reader_prefetch(&producer->reader);
 
 	LIST_FOREACH(producer, &daemon->producers) {
 		if (!producer_is_traced(producer))
@@ -187,7 +198,12 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 		interval = INTERVAL_SMALL_REGION_US;
 	else
 		advance_sessions(daemon, &(struct peer){ .sees_all = true });
-	daemon->poll_interval_us = MAX(interval, INTERVAL_LEAST_US);
+
+	took = timer_now() - start;
+	/* Under overload, outputs and other users still get a third of the time. */
+	if (daemon->exports.length > 0 || g_hash_table_size(daemon->users) > 1)
+		least = MAX(least, took / 2);
+	daemon->poll_interval_us = MAX(interval, least);
 	timer_arm(source, daemon->poll_interval_us);
 	return 0;
 }

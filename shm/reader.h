@@ -66,6 +66,18 @@ void reader_announce_room(struct reader *reader, bool wake);
 /* Gives back the pages of the free blocks from `first` up. */
 void reader_trim(struct reader *reader, uint32_t first);
 
+/* Starts loading what a drain of a quiet program reads. It cannot fault, or fill in a hole. */
+static inline void reader_prefetch(const struct reader *reader)
+{
+	const struct region *region = &reader->region;
+
+	__builtin_prefetch(&region->front->header.slots_used);
+	__builtin_prefetch(&region->front->header.name_seen);
+	__builtin_prefetch(region->taken);
+	__builtin_prefetch(region->slots);
+	__builtin_prefetch(region->blocks);
+}
+
 static inline uint32_t reader_block_state(const struct block *block)
 {
 	return atomic_load_explicit(&block->state, memory_order_acquire);
