@@ -21,7 +21,7 @@ def costs(bench: Bench, kept_share: float, *options: Word) -> tuple[float, float
     """The floor, and the CPU time per event of the daemon and of the program."""
     runs = []
     with start_daemon(bench.build / "bin") as daemon:
-        record = daemon.tracectl, "record", "--mode", "ring", "-b", "16M", *options
+        record: list[Word] = [daemon.tracectl, "record", "--mode", "ring", "-b", "16M", *options]
         with background(*record, stderr=DEVNULL), start_worker(bench.build / "bench/shared") as w:
             wait_until(lambda: sessions(daemon) == 1, "the session")
             for _ in range(RUNS + 1):
