@@ -3,6 +3,8 @@
 struct extent {
 	uint64_t key;
 	uint64_t first_end, last; /* `first_end` is UINT64_MAX if no span ends */
+	uint64_t first_other,
+		last_other; /* of what is neither a begin nor on the thread's stack; or 0 */
 };
 
 static struct extent *extent_of(struct survey *survey, const struct thread *thread)
@@ -16,7 +18,7 @@ static struct extent *extent_of(struct survey *survey, const struct thread *thre
 
 	extent = g_hash_table_lookup(survey->threads, &key);
 	if (!extent) {
-		extent = g_memdup2(&(struct extent){ key, UINT64_MAX, 0 }, sizeof(*extent));
+		extent = g_memdup2(&(struct extent){ key, UINT64_MAX, 0, 0, 0 }, sizeof(*extent));
 		g_hash_table_add(survey->threads, extent);
 	}
 	return *entry = extent;
@@ -30,10 +32,15 @@ static void take(struct stage *stage, struct item *item)
 
 	if (event->time <= INT64_MAX)
 		survey->end_time = MAX(survey->end_time, event->time);
-	if (event->kind > EVENT_END || item->track_kind)
+	if (event->kind == EVENT_BEGIN && item->track_kind)
 		return;
 
 	extent = extent_of(survey, event->thread);
+	if (event->kind > EVENT_END || item->track_kind) {
+		extent->first_other = extent->first_other ? extent->first_other : event->time;
+		extent->last_other = event->time;
+		return;
+	}
 	extent->last = event->time;
 	extent->first_end =
 		MIN(extent->first_end, event->kind == EVENT_END ? event->time : UINT64_MAX);
@@ -65,6 +72,11 @@ bool survey_overlaps(const struct survey *earlier, const struct survey *later)
 
 		if (before && after->first_end != UINT64_MAX &&
 		    (after->first_end < before->last || after->first_end == before->first_end))
+			return true;
+		/* These may be backdated, so only the very same time tells. */
+		if (before && after->first_other != after->last_other &&
+		    (after->first_other == before->first_other ||
+		     after->last_other == before->last_other))
 			return true;
 	}
 	return false;

@@ -12,5 +12,5 @@ struct survey {
 
 void survey_init(struct survey *survey);
 void survey_free(struct survey *survey);
-/* Whether some thread has spans of the same time in both, beyond begins that are repeated. */
+/* Whether some thread has events of the same time in both, beyond begins that are repeated. */
 bool survey_overlaps(const struct survey *earlier, const struct survey *later);

@@ -123,6 +123,20 @@ TEST(global_flows_do_not_cross_hosts)
 	assert_contains(shell_ok("tracectl convert a a -o twice").err, "count twice");
 }
 
+TEST(two_dumps_of_the_same_instants_get_a_warning)
+{
+	struct child *puppet;
+
+	start_daemon("");
+	shell_ok("tracectl start");
+	puppet = start_puppet("");
+	ask(puppet, "ticks 3");
+	shell_ok("tracectl dump -o a");
+	ask(puppet, "ticks 3");
+	shell_ok("tracectl dump -o b");
+	assert_contains(shell_ok("tracectl convert a b -o both").err, "count twice");
+}
+
 TEST_EACH(rotated_series_is_joined, formats)
 {
 	const char *format = strchr(formats[_i], '.') + 1;
