@@ -70,6 +70,7 @@ enum extra_type {
 	EXTRA_STRING = 16,
 	EXTRA_JSON,
 	EXTRA_NAME,
+	EXTRA_HEAP, /* see heap_record.h */
 };
 
 enum {
@@ -117,7 +118,7 @@ static inline bool extra_is_argument(unsigned type)
 static inline bool extra_type_valid(unsigned type)
 {
 	return (type >= EXTRA_INT && type <= EXTRA_CPU_TIME) ||
-	       (type >= EXTRA_STRING && type <= EXTRA_NAME);
+	       (type >= EXTRA_STRING && type <= EXTRA_HEAP);
 }
 
 #define DEFINE_UNALIGNED(bits)                                                \

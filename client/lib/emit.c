@@ -161,7 +161,7 @@ ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_
 			continue;
 		}
 
-		if (!extra->value.text || extra->type > EXTRA_NAME)
+		if (!extra->value.text || extra->type > EXTRA_HEAP)
 			return NULL;
 		size = extra_text_size(extra, spare);
 		if (size > spare)

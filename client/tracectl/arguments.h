@@ -45,6 +45,8 @@ enum option_id {
 	OPTION_INTERVAL,
 	OPTION_SNAPSHOTS,
 	OPTION_SORT,
+	OPTION_OBJECTS,
+	OPTION_AT,
 	OPTION_HELP,
 	OPTION_VERSION,
 	OPTION_COUNT,
@@ -108,6 +110,7 @@ struct arguments {
 	double fail_above; /* percent */
 	uint64_t interval_ns, snapshots;
 	enum sort_key sort;
+	uint64_t at_ns;
 };
 
 #define GIVEN(arguments, name) (((arguments)->given & OPTION_BIT(name)) != 0)

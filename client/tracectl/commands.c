@@ -52,6 +52,24 @@ static const char *record_problem(const struct arguments *arguments)
 	return series_problem(arguments);
 }
 
+static const char *heap_problem(const struct arguments *arguments)
+{
+	if (!arguments->operands)
+		return "heap needs the FILE to read";
+	if (GIVEN(arguments, JSON) && GIVEN(arguments, CSV))
+		return "give one of --json and --csv";
+	if (!arguments->output)
+		return arguments->given & (FILE_OPTIONS | OPTION_BIT(AT))
+			       ? "--at and -z need the file to write: -o OUT"
+			       : NULL;
+	if (arguments->format != CONTROL__OUTPUT__FORMAT__PERFETTO)
+		return "JSON has no room for heap graphs; give -o a name like heap.pftrace";
+	if (g_str_equal(arguments->output, "-") ||
+	    g_strv_contains((const char *const *)arguments->operands, "-"))
+		return "with -o, heap reads FILE twice and prints its tables; name files, not -";
+	return NULL;
+}
+
 const struct command command_table[] = {
 	{
 		.name = "record",
@@ -129,6 +147,22 @@ const struct command command_table[] = {
 		.options = SESSION_OPTIONS | OPTION_BIT(JSON),
 		.summary = "print events as they happen",
 		.description = "Prints events as they happen, one a line, until Ctrl-C.",
+	},
+	{
+		.name = "heap",
+		.run = command_heap,
+		.options = OPTION_BIT(JSON) | OPTION_BIT(CSV) | OPTION_BIT(OBJECTS) |
+			   OPTION_BIT(OUTPUT) | OPTION_BIT(COMPRESS) | OPTION_BIT(AT) |
+			   OPTION_BIT(PID) | OPTION_BIT(PROCESS),
+		.operands = "FILE...",
+		.summary = "show memory per class or call stack",
+		.description = "For a runtime that uses <tracedd_heap.h>, shows each class's "
+			       "allocations,\n"
+			       "lifetimes and drag, the collections, and reachable against "
+			       "occupied bytes.\n"
+			       "-o writes the trace again, with those bytes and the graph of live "
+			       "objects.",
+		.problem = heap_problem,
 	},
 	{ .name = NULL },
 };

@@ -13,4 +13,5 @@ int command_clear(const struct arguments *arguments);
 int command_set(const struct arguments *arguments);
 int command_status(const struct arguments *arguments);
 int command_record(const struct arguments *arguments);
+int command_heap(const struct arguments *arguments);
 int command_tail(const struct arguments *arguments);

@@ -171,6 +171,11 @@ static const char *take_until(struct arguments *arguments, char *value)
 	return parse_local_time(value, &arguments->filter.until_ns);
 }
 
+static const char *take_at(struct arguments *arguments, char *value)
+{
+	return parse_local_time(value, &arguments->at_ns);
+}
+
 static const char *parse_context(const char *text, uint64_t *ret)
 {
 	const char *problem = parse_id(text, ret);
@@ -300,6 +305,8 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_SNAPSHOTS] = { 'n', "snapshots", "COUNT", "print that many plain tables, and exit",
 			       take_snapshots },
 	[OPTION_SORT] = { 0, "sort", "COLUMN", "self, total, rate, p99, max or name", take_sort },
+	[OPTION_OBJECTS] = { 0, "objects", NULL, "list each object and when it died", NULL },
+	[OPTION_AT] = { 0, "at", "TIME", "the object graph then, not at the peak", take_at },
 	[OPTION_HELP] = { 'h', "help", NULL, "show this help", NULL },
 	[OPTION_VERSION] = { 'V', "version", NULL, "show the version", NULL },
 };

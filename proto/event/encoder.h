@@ -10,6 +10,7 @@ struct encoder {
 	 * whole packet or line, and the caller may empty it or put another string in its place.
 	 */
 	GString *out;
+	uint64_t pieces_taken; /* the caller counts each time that it does so */
 	/* Appends what ends the file. No event follows. */
 	void (*finish)(struct encoder *encoder, const struct totals *totals);
 	/* How much of a piece of output that was cut off after `size` bytes is whole. */

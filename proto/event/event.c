@@ -136,7 +136,7 @@ bool extra_next(struct extra_reader *reader, struct extra *ret)
 
 	while (reader->at != reader->end) {
 		reader->at = extra_read(event->thread->process, reader->at, ret);
-		if (ret->type != EXTRA_NAME && (ret->type < EXTRA_ID || ret->type > EXTRA_AT))
+		if (ret->type < EXTRA_NAME && (ret->type < EXTRA_ID || ret->type > EXTRA_AT))
 			return true;
 	}
 

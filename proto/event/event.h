@@ -108,7 +108,7 @@ bool extra_next(struct extra_reader *reader, struct extra *ret);
 /*
  * Visits an event's extras, and then the arguments that its fields imply: "truncated" and
  * "text_cut", and on all but an END "context" and "context_group". ID, START, AT and NAME are
- * already applied to the event and are skipped.
+ * already applied to the event and are skipped, as is HEAP.
  */
 #define EXTRAS_FOREACH(extra, of)                                                                 \
 	for (struct extra_reader reader_ = { (of)->extras,                                        \
@@ -122,6 +122,13 @@ static inline bool event_is_plain(const struct event *event)
 {
 	return !(event->extras_size | event->flags | (uintptr_t)event->name.bytes |
 		 (event->kind == EVENT_END ? 0 : event->context | event->group));
+}
+
+/* Only Perfetto files have room for these; see proto/heap/record.h. */
+static inline bool event_is_heap_record(const struct event *event)
+{
+	return event->extras_size > 0 && event->extras[0] == EXTRA_HEAP &&
+	       event->kind == EVENT_INSTANT;
 }
 
 static inline struct text event_name(const struct event *event)

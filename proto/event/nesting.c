@@ -160,7 +160,9 @@ static struct stack *stack_of_event(const struct place *place, const struct reco
 	if (kind >= RECORD_ASYNC_BEGIN)
 		return tracks_get(&place->nesting->tracks, thread->process, thread->own.thread,
 				  site->category, record_async_id(record), site->name);
-	if (G_UNLIKELY(place->label->fiber) && kind <= RECORD_ANNOTATE)
+	/* A heap record stays with its thread, whose order is what counts. */
+	if (G_UNLIKELY(place->label->fiber) && kind <= RECORD_ANNOTATE &&
+	    !(kind == RECORD_INSTANT && record->size && record->payload[0] == EXTRA_HEAP))
 		return fiber_of(place);
 	return &thread->own;
 }

@@ -415,6 +415,9 @@ static void on_event(struct sink *sink, const struct event *event)
 	const struct site_text *site;
 	char *at;
 
+	if (event_is_heap_record(event))
+		return;
+
 	/* Often enough for a file that is cut short. A whole one gets the last names in any case.
 	 */
 	if (G_UNLIKELY(thread->millisecond != event->time / NS_PER_MS)) {

@@ -133,6 +133,7 @@ GString *format_take(struct format *format, GString *empty)
 {
 	GString *pending = format->encoder->out, *piece = pending;
 
+	format->encoder->pieces_taken++;
 	if (!format->packets && !format->file) {
 		format->encoder->out = empty;
 		return pending;

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "proto/perfetto/body.h"
+#include "proto/perfetto/heap_batch.h"
 #include "proto/perfetto/track_table.h"
 
 enum event_type {
@@ -25,6 +26,7 @@ struct perfetto_encoder {
 	struct track_table tracks;
 	struct body body;
 	uint64_t lost;
+	struct heap_batch_writer heap;
 };
 
 /* For a begin, an end or an instant. */
@@ -191,6 +193,16 @@ static void note_losses(struct perfetto_encoder *perfetto, const struct event *e
 	packet_losses(perfetto->encoder.out, perfetto->lost, 0);
 }
 
+static void write_heap_record(struct perfetto_encoder *perfetto, const struct thread_state *thread,
+			      const struct event *event)
+{
+	struct heap_record record;
+
+	if (heap_record_read(event, &record))
+		heap_batch_write(&perfetto->heap, &perfetto->encoder, thread->sequence.id,
+				 event->time, &record);
+}
+
 G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const struct event *event)
 {
 	struct track_table *tracks = &perfetto->tracks;
@@ -202,7 +214,9 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 	perfetto->body.sequence = &thread->sequence;
 	perfetto->body.out = out;
 
-	if (event->kind == EVENT_COMPLETE) {
+	if (event_is_heap_record(event)) {
+		write_heap_record(perfetto, thread, event);
+	} else if (event->kind == EVENT_COMPLETE) {
 		write_complete(perfetto, thread, event);
 	} else if (event->kind == EVENT_COUNTER) {
 		write_counter(perfetto, thread, event);

@@ -163,7 +163,7 @@ static void on_event(struct sink *sink, const struct event *event)
 		write_span(atrace, event);
 	else if (event->kind == EVENT_COUNTER)
 		write_counter(atrace->encoder.out, event);
-	else
+	else if (!event_is_heap_record(event))
 		write_instant(atrace->encoder.out, event);
 }
 

@@ -83,6 +83,9 @@ static void on_event(struct sink *sink, const struct event *event)
 	GString *out = lines->encoder.out;
 	struct extra value;
 
+	if (event_is_heap_record(event))
+		return;
+
 	APPEND_LITERAL(out, "{\"time_ns\":");
 	json_append_uint(out, event->time);
 	APPEND_KEY(out, "type");

@@ -126,6 +126,9 @@ static void on_event(struct sink *sink, const struct event *event)
 	const char *kind = event_kind_name(event);
 	GString *out = lines->encoder.out;
 
+	if (event_is_heap_record(event))
+		return;
+
 	append_wall_time(lines, event->time);
 	end_column(out, &lines->process_width,
 		   append_name_and_id(out, thread->process->name, thread->process->pid));
