@@ -224,6 +224,7 @@ struct export *export_new(struct daemon *daemon, struct destination *destination
 	filter.categories = export->categories;
 	filter.process_glob = export->process_glob;
 	export->nesting = nesting_new(export_sink(export), &filter);
+	nesting_gauge_heaps(export->nesting);
 
 	store_init(&export->store);
 	g_queue_push_tail_link(&daemon->exports, &export->link);

@@ -32,6 +32,7 @@ struct session {
 	struct live *live;
 	struct saver *saver;
 	uint64_t bytes_taken;
+	uint64_t bytes_when_forgot, lost_when_forgot;
 	bool is_complete;   /* stopped, and any output is done */
 	uint64_t buffer_id; /* changes when it is cleared */
 	bool dumped;
@@ -119,6 +120,8 @@ void session_subscribe_all(struct session *session);
 void session_unsubscribe_all(struct session *session);
 /* Tells each program that its owner sees what to record. */
 void session_publish(struct session *session);
+/* Tells its programs that it lacks some of their past, so that they may announce their heaps. */
+void session_note_forgetting(struct session *session);
 void session_set_categories(struct session *session, const char *categories);
 /* Lost events that have not been stored as a gap yet. */
 uint64_t session_pending_lost(const struct session *session);

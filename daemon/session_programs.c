@@ -141,6 +141,17 @@ void session_publish(struct session *session)
 			producer_publish(producer);
 }
 
+void session_note_forgetting(struct session *session)
+{
+	const struct subscription *subscription;
+
+	session->bytes_when_forgot = session->bytes_taken;
+	session->lost_when_forgot = session->lost;
+	LIST_FOREACH(subscription, &session->subscriptions)
+		if (producer_is_traced(subscription->producer))
+			reader_header(&subscription->producer->reader)->forgotten++;
+}
+
 void session_subscribe_all(struct session *session)
 {
 	struct producer *producer;

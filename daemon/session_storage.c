@@ -77,6 +77,8 @@ static void on_rotated_file(void *session, struct export *export, const struct t
 {
 	(void)export;
 	report_file(session, file, NULL);
+	if (!file->is_done)
+		session_note_forgetting(session);
 }
 
 void session_set_up_storage(struct session *session, struct destination *destination)
@@ -154,12 +156,23 @@ static void advance_stream(struct session *session, uint64_t time)
 	}
 }
 
+/* A ring forgets all the time. Saying so three times a round keeps an announcement inside it. */
+static bool has_forgotten(const struct session *session)
+{
+	return session->lost != session->lost_when_forgot ||
+	       (session->options->mode == CONTROL__OPTIONS__MODE__RING &&
+		session->bytes_taken - session->bytes_when_forgot >
+			session->options->buffer_size / 3);
+}
+
 void session_advance(struct session *session, uint64_t time)
 {
 	if (session->must_end)
 		return;
 
 	session_make_room(session);
+	if (has_forgotten(session))
+		session_note_forgetting(session);
 	if (!session->buffer)
 		advance_stream(session, time);
 	else if (session->options->mode != CONTROL__OPTIONS__MODE__RING)
@@ -209,5 +222,6 @@ void session_clear(struct session *session)
 
 	if (!session->must_end)
 		session->since = session->daemon->timebase.cut.ns;
+	session_publish(session); /* which starts a new epoch for heaps */
 	tidy_soon(session->daemon);
 }

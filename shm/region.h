@@ -99,6 +99,7 @@ struct region_header {
 	_Atomic uint32_t generation; /* of the patterns; 0 until the daemon answers */
 	_Atomic uint32_t grown;      /* by either side */
 	_Atomic int32_t daemon_pid;  /* in the client's namespace, or 0; by the client */
+	_Atomic uint32_t forgotten;  /* changes when a session has lost or dropped some past */
 
 	/* Written by the daemon, often. */
 	alignas(64) _Atomic uint32_t freed; /* changes when blocks or slots come free; a futex */

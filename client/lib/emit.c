@@ -1,27 +1,13 @@
 /* An event's way into the region: in place if all is as it was last time, else the slow way. */
+#include "client/lib/emit.h"
+
 #include "client/lib/extras.h"
 #include "client/lib/site.h"
-
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum {
 	CALL_ENDS_SCOPE = 1, /* the site is that of the begin */
 	CALL_COPIES_KEYS = 2,
 };
-
-/* A signal handler on this thread is the only other party, so the compiler is all to hold back. */
-ALWAYS_INLINE void enter(struct thread_state *thread)
-{
-	thread->phase = THREAD_IN_EVENT;
-	atomic_signal_fence(memory_order_seq_cst);
-}
-
-ALWAYS_INLINE void leave(struct thread_state *thread)
-{
-	atomic_signal_fence(memory_order_seq_cst);
-	thread->phase = THREAD_IDLE;
-}
 
 ALWAYS_INLINE uint32_t tag_for(uint32_t tag, unsigned call)
 {

@@ -21,7 +21,13 @@ void nesting_free(struct nesting *nesting)
 	if (!nesting)
 		return;
 	tracks_free(&nesting->tracks);
+	gauge_free(nesting->gauge);
 	g_free(nesting);
+}
+
+void nesting_gauge_heaps(struct nesting *nesting)
+{
+	nesting->gauge = gauge_new();
 }
 
 static int by_held_since(const void *a, const void *b)
@@ -74,6 +80,8 @@ static void take_exit(const struct place *place, uint64_t time)
 	struct tracks *tracks = &place->nesting->tracks;
 	bool in_window = time >= place->outlet->filter.since;
 
+	if (place->thread->own.thread->tid == 0 && place->nesting->gauge)
+		gauge_forget_process(place->nesting->gauge, place->thread->process->process);
 	if (place->thread->own.thread->tid == 0)
 		tracks_remove_process(tracks, place->thread->process, in_window);
 	else
@@ -142,6 +150,8 @@ static void take_moment(const struct place *place, struct stack *stack, struct e
 	if (stack->track.kind == TRACK_ASYNC)
 		stack_show(stack, place->outlet, UINT64_MAX);
 	stack_emit(stack, place->outlet, event);
+	if (G_UNLIKELY(event_is_heap_record(event)) && place->nesting->gauge)
+		gauge_take(place->nesting->gauge, event, place->outlet->sink);
 }
 
 static struct stack *fiber_of(const struct place *place)

@@ -19,6 +19,8 @@ struct nesting *nesting_new(struct sink *sink, const struct filter *filter);
 /* One whose window never opens. */
 struct nesting *nesting_new_closed(void);
 void nesting_free(struct nesting *nesting);
+/* Makes it add a counter of each collected heap's size. */
+void nesting_gauge_heaps(struct nesting *nesting);
 
 /* Takes the cursor's records up to `until`. */
 void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor *cursor,

@@ -3,11 +3,13 @@
 
 #include "proto/event/nesting.h"
 #include "proto/event/tracks.h"
+#include "proto/heap/gauge.h"
 
 struct nesting {
 	struct tracks tracks;
-	bool is_open; /* a record has reached the window */
-	bool picky;   /* the filter looks at categories or contexts */
+	bool is_open;        /* a record has reached the window */
+	bool picky;          /* the filter looks at categories or contexts */
+	struct gauge *gauge; /* or NULL */
 	uint64_t early_noted;
 	uint64_t lost_early, lost_ends;
 };

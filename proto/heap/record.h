@@ -21,6 +21,15 @@ static inline bool heap_record_is_collected(const struct heap_record *record)
 	return record->op < HEAP_MALLOC_FIRST;
 }
 
+static inline uint64_t heap_record_heap_id(const struct heap_record *collected)
+{
+	return collected->words[0] >> HEAP_ID_SHIFT;
+}
+
+/* Sends a counter value of the process that the event `record` is from. */
+void heap_send_counter(struct sink *sink, const struct event *record, uint64_t time,
+		       const char *name, uint64_t value);
+
 /* False unless the event is a well-formed heap record. The tail points into the event. */
 static inline bool heap_record_read(const struct event *event, struct heap_record *ret)
 {
