@@ -32,6 +32,7 @@ enum option_id {
 	OPTION_KEEP,
 	OPTION_LOSSY,
 	OPTION_SYSTRACE,
+	OPTION_HEAP,
 	OPTION_LAST,
 	OPTION_SINCE,
 	OPTION_UNTIL,
@@ -45,6 +46,9 @@ enum option_id {
 	OPTION_INTERVAL,
 	OPTION_SNAPSHOTS,
 	OPTION_SORT,
+	OPTION_LEAKS,
+	OPTION_TEMPORARY,
+	OPTION_SPANS,
 	OPTION_OBJECTS,
 	OPTION_AT,
 	OPTION_HELP,
@@ -112,6 +116,7 @@ struct arguments {
 	uint64_t interval_ns, snapshots;
 	enum sort_key sort;
 	uint64_t at_ns;
+	char *at_text;
 };
 
 #define GIVEN(arguments, name) (((arguments)->given & OPTION_BIT(name)) != 0)

@@ -1,4 +1,6 @@
 /* `tracectl convert`: reads traces and writes them as one. */
+#include "client/tracectl/convert.h"
+
 #include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -8,11 +10,11 @@
 #include "client/tracectl/input.h"
 #include "client/tracectl/message.h"
 #include "client/tracectl/output.h"
-#include "proto/output/format.h"
 
 struct conversion {
 	struct output output;
 	struct format *format;
+	struct convert_stage *stage;
 	GString *spare;
 	uint64_t bytes;
 	int error;
@@ -30,7 +32,8 @@ static struct sink *start(void *context, const struct encoder_options *found)
 		.compress_packets = request->compress_packets,
 		.encoder = *found,
 	});
-	return format_sink(conversion->format);
+	return conversion->stage ? conversion->stage->start(conversion->stage, conversion->format)
+				 : format_sink(conversion->format);
 }
 
 static int write_pending(struct conversion *conversion)
@@ -78,6 +81,9 @@ static void summarise(const struct conversion *conversion, const struct read_res
 
 		say("not carried over: %s (%" PRIu64 ")", omission->what, omission->count);
 	}
+	if (format_heap_records_left_out(conversion->format))
+		say("not carried over: heap records, which only Perfetto files hold (%" PRIu64 ")",
+		    format_heap_records_left_out(conversion->format));
 	if (totals->too_deep)
 		say("not carried over: spans nested over %d deep (%" PRIu64 ")", TRACK_DEPTH_MAX,
 		    totals->too_deep);
@@ -118,6 +124,8 @@ static int convert(struct conversion *conversion, const struct arguments *argume
 	r = input_read(arguments->operands, &options, NULL, result);
 	if (r == 0)
 		r = check_not_empty(arguments, output, result);
+	if (r == 0 && conversion->stage)
+		conversion->stage->finish(conversion->stage);
 	if (r == 0) {
 		format_finish(conversion->format, &result->totals);
 		conversion->error = write_pending(conversion);
@@ -134,9 +142,11 @@ static int convert(struct conversion *conversion, const struct arguments *argume
 	return r < 0 ? r : output_commit(output);
 }
 
-int command_convert(const struct arguments *arguments)
+int convert_files(const struct arguments *arguments, struct convert_stage *stage)
 {
-	struct conversion conversion = { .output = OUTPUT_CLOSED, .spare = g_string_new(NULL) };
+	struct conversion conversion = { .output = OUTPUT_CLOSED,
+					 .stage = stage,
+					 .spare = g_string_new(NULL) };
 	struct read_result result = { .error = NULL };
 	int r = output_open(&conversion.output, arguments);
 
@@ -149,7 +159,12 @@ int command_convert(const struct arguments *arguments)
 	format_free(conversion.format);
 	g_string_free(conversion.spare, true);
 	output_close(&conversion.output);
-	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return r;
+}
+
+int command_convert(const struct arguments *arguments)
+{
+	return convert_files(arguments, NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const char *convert_problem(const struct arguments *arguments)

@@ -4,16 +4,15 @@
 #include <stdlib.h>
 
 #include "client/tracectl/commands.h"
+#include "client/tracectl/convert.h"
 #include "client/tracectl/input.h"
 #include "client/tracectl/message.h"
 
-#pragma weak input_read
-#pragma weak input_options
-#pragma weak read_result_clear
 #pragma weak heap_collected_view
 
 static struct heap_view *(*const constructors[])(const struct arguments *) = {
 	heap_collected_view,
+	heap_malloc_view,
 };
 
 struct views {
@@ -65,9 +64,79 @@ static void keep_those_with_records(struct views *views)
 	views->all[kept] = NULL;
 }
 
-static int show(const struct arguments *arguments, struct views *views)
+struct annotator {
+	struct convert_stage stage;
+	struct sink sink;
+	struct views *views;
+	struct format *copy;
+};
+
+static struct annotator *annotator_of(struct sink *sink)
 {
-	struct read_options options = input_options(arguments);
+	return (struct annotator *)(void *)((char *)sink - offsetof(struct annotator, sink));
+}
+
+static void annotate(const struct annotator *annotator, const struct event *event)
+{
+	VIEWS_FOREACH(view, annotator->views)
+		if (view->annotate)
+			view->annotate(view, annotator->copy, event);
+}
+
+static struct sink *copy_of(struct sink *sink)
+{
+	return format_sink(annotator_of(sink)->copy);
+}
+
+static void copy_event(struct sink *sink, const struct event *event)
+{
+	annotate(annotator_of(sink), event);
+	copy_of(sink)->event(copy_of(sink), event);
+}
+
+static void copy_track_gone(struct sink *sink, struct process *process, struct track *track,
+			    bool open)
+{
+	copy_of(sink)->track_gone(copy_of(sink), process, track, open);
+}
+
+static void copy_thread_gone(struct sink *sink, struct thread *thread)
+{
+	copy_of(sink)->thread_gone(copy_of(sink), thread);
+}
+
+static void copy_process_gone(struct sink *sink, struct process *process)
+{
+	copy_of(sink)->process_gone(copy_of(sink), process);
+}
+
+static struct sink *start_copy(struct convert_stage *stage, struct format *format)
+{
+	struct annotator *annotator = (struct annotator *)stage;
+
+	annotator->copy = format;
+	return &annotator->sink;
+}
+
+static void finish_copy(struct convert_stage *stage)
+{
+	annotate((struct annotator *)stage, NULL);
+}
+
+static int write_copy(const struct arguments *arguments, struct views *views)
+{
+	struct annotator annotator = {
+		.stage = { start_copy, finish_copy },
+		.sink = { copy_event, copy_track_gone, copy_thread_gone, copy_process_gone },
+		.views = views,
+	};
+
+	return convert_files(arguments, &annotator.stage);
+}
+
+static int show(struct arguments *arguments, struct views *views)
+{
+	struct read_options options = input_options_placing_at(arguments);
 	struct read_result result;
 	int r = input_read(arguments->operands, &options, &views->sink, &result);
 
@@ -82,11 +151,12 @@ static int show(const struct arguments *arguments, struct views *views)
 		if (r == 0)
 			r = view->print(view, &result.totals);
 	read_result_clear(&result);
-	return r;
+	return r == 0 && arguments->output ? write_copy(arguments, views) : r;
 }
 
-int command_heap(const struct arguments *arguments)
+int command_heap(const struct arguments *given)
 {
+	struct arguments arguments = *given;
 	struct views views = { .sink = { on_event, on_track_gone, on_thread_gone,
 					 on_process_gone } };
 	size_t count = 0;
@@ -94,8 +164,8 @@ int command_heap(const struct arguments *arguments)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(constructors); i++)
 		if (constructors[i])
-			views.all[count++] = constructors[i](arguments);
-	r = show(arguments, &views);
+			views.all[count++] = constructors[i](&arguments);
+	r = show(&arguments, &views);
 	VIEWS_FOREACH(view, &views)
 		view->free(view);
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -89,6 +89,24 @@ struct read_options input_options(const struct arguments *arguments)
 	};
 }
 
+static char *place_at(const void *context, const struct origin *origin, uint64_t end,
+		      struct filter *filter)
+{
+	struct arguments *arguments = (struct arguments *)context;
+
+	(void)filter;
+	return place_time(arguments->at_text, origin, end, &arguments->at_ns);
+}
+
+struct read_options input_options_placing_at(struct arguments *arguments)
+{
+	struct read_options options = input_options(arguments);
+
+	if (is_wall_time(arguments->at_text))
+		options.window = place_at;
+	return options;
+}
+
 static bool show_progress(void *context, uint64_t done, uint64_t total)
 {
 	struct progress *progress = context;

@@ -6,6 +6,8 @@
 
 /* The command line's FILTERS. Borrows from `arguments`. */
 struct read_options input_options(const struct arguments *arguments);
+/* The same, and reading sets `at_ns` anew if --at needs the trace's own wall clock. */
+struct read_options input_options_placing_at(struct arguments *arguments);
 
 /*
  * `paths` ends with NULL, and "-" is standard input. Shows progress on a terminal, and prints

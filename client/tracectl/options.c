@@ -175,6 +175,7 @@ static const char *take_until(struct arguments *arguments, char *value)
 
 static const char *take_at(struct arguments *arguments, char *value)
 {
+	arguments->at_text = value;
 	return parse_local_time(value, &arguments->at_ns);
 }
 
@@ -286,6 +287,7 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_LOSSY] = { 0, "lossy", NULL, "drop events rather than make COMMAND wait", NULL },
 	[OPTION_SYSTRACE] = { 0, "systrace", NULL, "also write to the kernel's trace_marker",
 			      NULL },
+	[OPTION_HEAP] = { 0, "heap", NULL, "every malloc and new, with its call stack", NULL },
 	[OPTION_LAST] = { 0, "last", "DURATION", "only the end of the recording, as in 5s",
 			  take_last },
 	[OPTION_SINCE] = { 0, "since", "TIME", "from 14:03:07.5, ISO 8601 or a trace timestamp",
@@ -307,6 +309,9 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_SNAPSHOTS] = { 'n', "snapshots", "COUNT", "print that many plain tables, and exit",
 			       take_snapshots },
 	[OPTION_SORT] = { 0, "sort", "COLUMN", "self, total, rate, p99, max or name", take_sort },
+	[OPTION_LEAKS] = { 0, "leaks", NULL, "only blocks from malloc that were not freed", NULL },
+	[OPTION_TEMPORARY] = { 0, "temporary", NULL, "only blocks that were freed at once", NULL },
+	[OPTION_SPANS] = { 0, "spans", NULL, "malloc by enclosing span, not by call stack", NULL },
 	[OPTION_OBJECTS] = { 0, "objects", NULL, "list each object and when it died", NULL },
 	[OPTION_AT] = { 0, "at", "TIME", "the object graph then, not at the peak", take_at },
 	[OPTION_HELP] = { 'h', "help", NULL, "show this help", NULL },

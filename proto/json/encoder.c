@@ -415,8 +415,10 @@ static void on_event(struct sink *sink, const struct event *event)
 	const struct site_text *site;
 	char *at;
 
-	if (event_is_heap_record(event))
+	if (event_is_heap_record(event)) {
+		chrome->encoder.heap_records_left_out++;
 		return;
+	}
 
 	/* Often enough for a file that is cut short. A whole one gets the last names in any case.
 	 */

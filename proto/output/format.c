@@ -99,9 +99,24 @@ struct sink *format_sink(struct format *format)
 	return &format->encoder->sink;
 }
 
+struct encoder *format_encoder(struct format *format)
+{
+	return format->encoder;
+}
+
 size_t format_pending(const struct format *format)
 {
 	return format->encoder->out->len;
+}
+
+GString *format_out(struct format *format)
+{
+	return format->encoder->out;
+}
+
+uint64_t format_heap_records_left_out(const struct format *format)
+{
+	return format->encoder->heap_records_left_out;
 }
 
 void format_finish(struct format *format, const struct totals *totals)

@@ -23,8 +23,13 @@ struct format;
 struct format *format_new(const struct format_options *options);
 void format_free(struct format *format);
 struct sink *format_sink(struct format *format);
+/* For adding whole packets of one's own to its output. */
+struct encoder *format_encoder(struct format *format);
 /* Bytes that are encoded and not yet taken, before compression. At first, the header. */
 size_t format_pending(const struct format *format);
+/* The same bytes, for adding whole packets to a Perfetto file. */
+GString *format_out(struct format *format);
+uint64_t format_heap_records_left_out(const struct format *format);
 /* Ends the file; format_take() then gives its last piece. */
 void format_finish(struct format *format, const struct totals *totals);
 /* Gives the next piece in exchange for an empty string, so that nothing needs copying. */

@@ -16,7 +16,7 @@
 #include "proto/heap/record.h"
 
 enum {
-	HEAP_BATCH_FIELD = 2047, /* of TracePacket */
+	HEAP_BATCH_FIELD = 1988, /* of TracePacket */
 	HEAP_BATCH_LANES = 16,   /* threads share them by sequence id */
 };
 

@@ -3,6 +3,8 @@
 
 #include <isa-l/igzip_lib.h>
 
+#include "proto/perfetto/heap_batch.h"
+
 enum {
 	PACKET_FTRACE = SIZED_FIELD(1),
 	PACKET_PROCESS_TREE = SIZED_FIELD(2),
@@ -27,6 +29,7 @@ enum {
 	PACKET_MACHINE = VARINT_FIELD(98),
 	PACKET_ZSTD = SIZED_FIELD(133),
 	PACKET_NOTE = SIZED_FIELD(1987),
+	PACKET_HEAP_BATCH = SIZED_FIELD(HEAP_BATCH_FIELD),
 
 	FLAG_STATE_CLEARED = 1,
 	FLAG_NEEDS_STATE = 2,
@@ -228,6 +231,10 @@ static void take_payload(struct perfetto_decoder *perfetto, struct packet_sequen
 	case PACKET_PROCESS_TREE:
 		if (!decoder->draft.own)
 			perfetto_take_process_tree(perfetto, message);
+		break;
+	case PACKET_HEAP_BATCH:
+		if (!perfetto->is_learning)
+			perfetto_take_heap_batch(perfetto, message);
 		break;
 	case PACKET_STATS:
 		take_stats(perfetto, message);
@@ -463,6 +470,7 @@ static void destroy(struct decoder *decoder)
 	g_string_free(perfetto->category, true);
 	g_byte_array_unref(perfetto->inflated);
 	g_free(perfetto->shortcuts);
+	g_free(perfetto->heap);
 	g_free(perfetto);
 }
 

@@ -101,6 +101,7 @@ struct perfetto_decoder {
 	GString *beside_extras;
 	GString *key, *value, *category; /* for any function's use */
 	GByteArray *inflated;
+	struct heap_reading *heap; /* made when needed */
 };
 
 /* The fields of a packet that an event depends on. */
@@ -158,6 +159,9 @@ struct perfetto_track *perfetto_track(struct perfetto_decoder *perfetto, uint64_
 /* perfetto_events.c. Returns whether the item depends on nothing but state that is cached. */
 bool perfetto_take_event(struct perfetto_decoder *perfetto, const struct event_packet *packet,
 			 struct text message, struct shortcut *ret);
+
+/* perfetto_heap.c */
+void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text batch);
 
 /* perfetto_arguments.c */
 void perfetto_add_argument(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,

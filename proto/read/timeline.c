@@ -216,7 +216,7 @@ static inline bool nest_plain(struct stack *stack, struct event *event)
 		return !is_own(event->site->category) &&
 		       stack_push_plain(stack, event->site, event->time, SPAN_SHOWN);
 	if (event->kind != EVENT_END || stack->depth == 0)
-		return false;
+		return event_is_heap_record(event);
 
 	span = &stack->spans[stack->depth - 1];
 	if (span->state != SPAN_SHOWN || is_own(span->category) ||
