@@ -30,7 +30,7 @@ endif
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 PROTO_PACKAGES := glib-2.0 libprotobuf-c libisal zlib yajl
-TRACECTL_PACKAGES := $(PROTO_PACKAGES) ncursesw
+TRACECTL_PACKAGES := $(PROTO_PACKAGES) ncursesw libdw
 DAEMON_PACKAGES := $(PROTO_PACKAGES) libsystemd liburing
 
 BASE_FLAGS = -std=c11 -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include
@@ -105,7 +105,7 @@ $(BUILD)/bin/tracedd: $(call objects,daemon/*.c) $(CORE)
 	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(DAEMON_PACKAGES)) -lm
 
 $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
-	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(TRACECTL_PACKAGES)) -lm
+	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(TRACECTL_PACKAGES)) -liberty -lm
 
 # ---- libtracedd ----
 

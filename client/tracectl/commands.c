@@ -43,13 +43,26 @@ static const char *series_problem(const struct arguments *arguments)
 	return NULL;
 }
 
+static const char *record_heap_problem(const struct arguments *arguments)
+{
+	if (!arguments->operands)
+		return "--heap needs a COMMAND, since it preloads a library into it";
+	if (arguments->format != CONTROL__OUTPUT__FORMAT__PERFETTO)
+		return "JSON has no room for what --heap records; give -o a name like heap.pftrace";
+	if (series_is_wanted(arguments) || GIVEN(arguments, MODE))
+		return "--heap names each call stack once, and so streams to one whole file; leave "
+		       "out "
+		       "--mode, --rotate and --save-on";
+	return series_problem(arguments);
+}
+
 static const char *record_problem(const struct arguments *arguments)
 {
 	if (arguments->operands && GIVEN(arguments, PID))
 		return "-p picks a running process and COMMAND starts a new one; give one of them";
 	if (!arguments->operands && GIVEN(arguments, LOSSY))
 		return "--lossy needs a COMMAND; programs never wait for any other recording";
-	return series_problem(arguments);
+	return GIVEN(arguments, HEAP) ? record_heap_problem(arguments) : series_problem(arguments);
 }
 
 static const char *report_problem(const struct arguments *arguments)
@@ -73,6 +86,8 @@ static const char *heap_problem(const struct arguments *arguments)
 {
 	if (!arguments->operands)
 		return "heap needs the FILE to read";
+	if (GIVEN(arguments, LEAKS) + GIVEN(arguments, TEMPORARY) + GIVEN(arguments, SPANS) > 1)
+		return "give one of --leaks, --temporary and --spans";
 	if (GIVEN(arguments, JSON) && GIVEN(arguments, CSV))
 		return "give one of --json and --csv";
 	if (!arguments->output)
@@ -92,8 +107,9 @@ const struct command command_table[] = {
 		.name = "record",
 		.run = command_record,
 		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(LOSSY) |
-			   OPTION_BIT(SYSTRACE) | OPTION_BIT(FOLD) | OPTION_BIT(ROTATE) |
-			   OPTION_BIT(SAVE_ON) | OPTION_BIT(KEEP) | OPTION_BIT(LAST),
+			   OPTION_BIT(SYSTRACE) | OPTION_BIT(HEAP) | OPTION_BIT(FOLD) |
+			   OPTION_BIT(ROTATE) | OPTION_BIT(SAVE_ON) | OPTION_BIT(KEEP) |
+			   OPTION_BIT(LAST),
 		.operands = "[[--] COMMAND...]",
 		.summary = "record a command, or all programs until Ctrl-C",
 		.description = "With a COMMAND, records it and its descendants on a private "
@@ -211,11 +227,14 @@ const struct command command_table[] = {
 		.name = "heap",
 		.run = command_heap,
 		.options = OPTION_BIT(JSON) | OPTION_BIT(CSV) | OPTION_BIT(OBJECTS) |
+			   OPTION_BIT(LEAKS) | OPTION_BIT(TEMPORARY) | OPTION_BIT(SPANS) |
 			   OPTION_BIT(OUTPUT) | OPTION_BIT(COMPRESS) | OPTION_BIT(AT) |
 			   OPTION_BIT(PID) | OPTION_BIT(PROCESS),
 		.operands = "FILE...",
 		.summary = "show memory per class or call stack",
-		.description = "For a runtime that uses <tracedd_heap.h>, shows each class's "
+		.description = "For 'tracectl record --heap', shows call stacks, leaks and "
+			       "temporary blocks.\n"
+			       "For a runtime that uses <tracedd_heap.h>, shows each class's "
 			       "allocations,\n"
 			       "lifetimes and drag, the collections, and reachable against "
 			       "occupied bytes.\n"

@@ -20,3 +20,4 @@ struct heap_view {
 
 /* These borrow `arguments`. */
 struct heap_view *heap_collected_view(const struct arguments *arguments);
+struct heap_view *heap_malloc_view(const struct arguments *arguments);

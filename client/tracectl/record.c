@@ -8,11 +8,13 @@
 #include "client/tracectl/commands.h"
 #include "client/tracectl/descendants.h"
 #include "client/tracectl/message.h"
+#include "client/tracectl/preload.h"
 #include "client/tracectl/private_daemon.h"
 #include "client/tracectl/recording.h"
 #include "client/tracectl/spawn.h"
 #include "client/tracectl/summary.h"
 #include "shm/clock.h"
+#include "shm/malloc_record.h"
 #include "shm/socket.h"
 
 /* As in the shell. */
@@ -36,6 +38,7 @@ struct run {
 	pid_t command; /* 0 once it has exited */
 	int status;
 	bool signalled;
+	char *preload; /* the command's LD_PRELOAD, unless it stays as it is */
 };
 
 static void prepare_command(const void *data)
@@ -46,6 +49,19 @@ static void prepare_command(const void *data)
 		(void)dup2(STDERR_FILENO, STDOUT_FILENO);
 	(void)setenv("TRACEDD_DIR", run->daemon.folder, 1);
 	(void)setenv("TRACEDD_WAIT_MS", "10000", 1);
+	if (run->preload)
+		(void)setenv("LD_PRELOAD", run->preload, 1);
+}
+
+static bool choose_preload(struct run *run)
+{
+	const struct arguments *arguments = run->recording->arguments;
+
+	if (!GIVEN(arguments, HEAP))
+		return true;
+	run->preload =
+		preload_for(arguments->operands[0], MALLOC_LIBRARY, "--heap", run->daemon.folder);
+	return run->preload != NULL;
 }
 
 static void reap(struct run *run)
@@ -128,7 +144,7 @@ static int run_command(struct run *run)
 	const struct arguments *arguments = run->recording->arguments;
 	pid_t pid;
 
-	if (private_daemon_start(&run->daemon) < 0 ||
+	if (private_daemon_start(&run->daemon) < 0 || !choose_preload(run) ||
 	    recording_start(run->recording, run->daemon.folder, !GIVEN(arguments, LOSSY)) < 0)
 		return EXIT_FAILURE;
 
@@ -173,5 +189,6 @@ int command_record(const struct arguments *arguments)
 
 	recording_clear(&recording);
 	private_daemon_stop(&run.daemon);
+	g_free(run.preload);
 	return status;
 }

@@ -4,9 +4,12 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "client/tracectl/malloc_tap.h"
 #include "client/tracectl/message.h"
 #include "client/tracectl/signals.h"
 #include "client/tracectl/summary.h"
+#include "shm/heap_record.h"
+#include "shm/patterns.h"
 
 int recording_open(struct recording *recording, const struct arguments *arguments)
 {
@@ -24,6 +27,40 @@ int recording_open(struct recording *recording, const struct arguments *argument
 	return series_open(&recording->series, arguments, &recording->file.output);
 }
 
+/* The daemon writes to the tap in place of the file, and leaves compression to it. */
+static int start_with_tap(struct recording *recording, const char *folder, char *name,
+			  Control__Options options)
+{
+	struct attached *file = &recording->file;
+	struct output output = file->output, inlet = OUTPUT_CLOSED;
+	g_autofree char *with_heap = g_strconcat(options.categories, "," HEAP_CATEGORY, NULL);
+	int r;
+
+	recording->tap = malloc_tap_start(recording->arguments, &output, &inlet);
+	if (!recording->tap)
+		return -EMFILE;
+
+	if (!patterns_match(options.categories, HEAP_CATEGORY))
+		options.categories = with_heap;
+	options.has_compress_packets = false;
+	file->output = inlet;
+	r = attached_start(file, folder, name, &options);
+	output_close(&file->output);
+	file->output = output;
+	return r;
+}
+
+/* The daemon knows neither the size of the file nor whether it could be written. */
+static int finish_tap(struct recording *recording)
+{
+	Control__Written *written = recording->file.reply ? recording->file.reply->written : NULL;
+	uint64_t size;
+
+	return recording->tap ? malloc_tap_finish(g_steal_pointer(&recording->tap),
+						  written ? &written->bytes : &size)
+			      : 0;
+}
+
 int recording_start(struct recording *recording, const char *folder, bool lossless)
 {
 	const struct arguments *arguments = recording->arguments;
@@ -34,7 +71,8 @@ int recording_start(struct recording *recording, const char *folder, bool lossle
 	int r;
 
 	options.has_lossless = options.lossless = lossless;
-	r = attached_start(&recording->file, folder, name, &options);
+	r = GIVEN(arguments, HEAP) ? start_with_tap(recording, folder, name, options)
+				   : attached_start(&recording->file, folder, name, &options);
 	if (r < 0 || !GIVEN(arguments, SYSTRACE))
 		return r;
 
@@ -74,11 +112,13 @@ static void finish_systrace(struct recording *recording)
 void recording_finish(struct recording *recording)
 {
 	struct attached *file = &recording->file;
+	int r;
 
 	if (!recording_is_running(recording))
 		return;
 
-	if (attached_stop(file) < 0) {
+	r = attached_stop(file);
+	if (finish_tap(recording) < 0 || r < 0) {
 		/* Whatever kept the daemon from answering would do so again. */
 		attached_clear(&recording->systrace);
 		output_keep_partial(&file->output);
@@ -113,6 +153,8 @@ struct signalfd_siginfo recording_wait(struct recording *recording, int timeout_
 
 void recording_clear(struct recording *recording)
 {
+	if (recording->tap)
+		(void)malloc_tap_finish(recording->tap, NULL);
 	attached_clear(&recording->systrace);
 	attached_clear(&recording->file);
 	series_clear(&recording->series);

@@ -10,6 +10,7 @@ struct recording {
 	struct attached file, systrace;
 	bool failed;
 	struct series series;
+	struct malloc_tap *tap; /* with --heap */
 };
 
 /* Opens the outputs. Clearing is needed whatever the result. */

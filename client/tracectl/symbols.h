@@ -1,0 +1,16 @@
+/* Names addresses in programs and libraries, from their symbol tables or installed debug files. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+struct symbols;
+
+struct symbols *symbols_new(void);
+void symbols_free(struct symbols *symbols);
+
+/*
+ * The demangled name of the function at `address`, which counts as in the file, to g_free(). NULL
+ * if it has none, or if the file is gone or has another build id by now. That id may be empty.
+ */
+char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, uint64_t address);
