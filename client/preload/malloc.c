@@ -16,10 +16,10 @@
 #include "client/preload/stacks.h"
 #include "shm/clock.h"
 
-#define FAMILY(X)                                                                             \
-	X(malloc)                                                                             \
-	X(calloc) X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) \
-		X(pvalloc)
+#define FAMILY(X) \
+	X(malloc) \
+	X(calloc) \
+	X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc)
 #define DECLARE(name) __typeof__(name) *name;
 #define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
 

@@ -1,6 +1,7 @@
 /*
  * To learn a rule, libunwind steps once from made-up registers through made-up memory, in which
- * every load gives a new marked value. The result then shows where each register came from.
+ * every load gives a value that tells its address. The result then shows where each register came
+ * from.
  *
  * So libunwind never reads the real stack, which it would check by writing to a pipe whose
  * descriptors the program may have closed and reused.
@@ -12,27 +13,36 @@
 #include <libunwind.h>
 #include <sys/resource.h>
 
+#include "shm/record.h"
+
 #if defined(__x86_64__)
 #define REGISTER_FP UNW_X86_64_RBP
 #elif defined(__aarch64__)
 #define REGISTER_FP UNW_AARCH64_X29
 #endif
 
-/* A made-up value is one of these origins plus an offset. No real address looks like that. */
-enum {
-	ORIGIN_SP = 0x7f000001,
+/* What a load gives. No real address is that high. */
+#define LOADED (UINT64_C(1) << 60)
+
+/* A made-up register points into a window of its own, and is known by its remainder by 8. */
+enum origin {
+	ORIGIN_SP,
 	ORIGIN_FP,
 	ORIGIN_OTHER,
-	ORIGIN_FIRST_LOAD,
-	LOADS_MAX = 16,
+	ORIGINS
+};
+
+enum {
+	WINDOW_SIZE = 2048,
+	SOURCE_SHIFT = 20, /* leaves room for what is added to a loaded value */
 };
 
 static struct {
 	struct dl_phdr_info module;
 	unw_context_t context;
 	unw_cursor_t cursor;
-	unw_word_t loads[LOADS_MAX]; /* their addresses */
-	size_t n_loads;
+	/* A DWARF expression loads directly, so near each register the made-up memory is real. */
+	_Alignas(8) uint8_t windows[ORIGINS][WINDOW_SIZE + 8];
 	atomic_bool running;
 } probe;
 
@@ -41,22 +51,26 @@ static __typeof__(((unw_accessors_t *)0)->access_mem) access_real_memory;
 
 struct table unwind_rules;
 
-static unw_word_t made_up(uint64_t origin)
+static unw_word_t made_up(enum origin origin)
 {
-	return origin << 32;
+	return (uintptr_t)&probe.windows[origin][WINDOW_SIZE / 2 + origin];
 }
 
-static uint64_t origin_of(unw_word_t value)
+static unw_word_t load(unw_word_t address)
 {
-	return (value + (UINT64_C(1) << 31)) >> 32;
+	return LOADED + (address > LOADED / 2
+				 ? address
+				 : (address - (uintptr_t)probe.windows) << SOURCE_SHIFT);
 }
 
 /* The address that the value was loaded from, or 0. */
 static unw_word_t source_of(unw_word_t value)
 {
-	uint64_t load = origin_of(value) - ORIGIN_FIRST_LOAD;
+	unw_word_t source = value > LOADED + LOADED / 2
+				    ? value - LOADED
+				    : (uintptr_t)probe.windows + ((value - LOADED) >> SOURCE_SHIFT);
 
-	return load < probe.n_loads && value == made_up(origin_of(value)) ? probe.loads[load] : 0;
+	return load(source) == value && value >= LOADED ? source : 0;
 }
 
 static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
@@ -65,15 +79,9 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 	if (!is_probing)
 		return access_real_memory(space, address, value, write, argument);
 
-	if (address - (uintptr_t)&probe.context < sizeof(probe.context)) {
-		*value = *(const unw_word_t *)pointer_to(address);
-		return 0;
-	}
-	if (origin_of(address) < ORIGIN_SP || probe.n_loads == LOADS_MAX)
-		return -UNW_EINVAL;
-
-	probe.loads[probe.n_loads] = address;
-	*value = made_up(ORIGIN_FIRST_LOAD + probe.n_loads++);
+	*value = address - (uintptr_t)&probe.context < sizeof(probe.context)
+			 ? *(const unw_word_t *)pointer_to(address)
+			 : load(address);
 	return 0;
 }
 
@@ -105,6 +113,10 @@ void unwind_start(void)
 	accessors = unw_get_accessors(unw_local_addr_space);
 	(void)setrlimit(RLIMIT_NOFILE, &files);
 
+	for (enum origin origin = 0; origin < ORIGINS; origin++)
+		for (unw_word_t at = made_up(origin) - WINDOW_SIZE / 2;
+		     at < made_up(origin) + WINDOW_SIZE / 2; at += 8)
+			store64(pointer_to(at), load(at));
 	access_real_memory = accessors->access_mem;
 	accessors->access_mem = access_memory;
 }
@@ -126,7 +138,6 @@ static void make_up_registers(uintptr_t pc)
 	probe.context.uc_mcontext.sp = made_up(ORIGIN_SP);
 	probe.context.uc_mcontext.regs[REGISTER_FP] = made_up(ORIGIN_FP);
 #endif
-	probe.n_loads = 0;
 }
 
 static bool step_from(uintptr_t pc, struct frame *ret)
@@ -156,12 +167,13 @@ static bool is_stored_near(unw_word_t value, unw_word_t base, int16_t *ret)
 static bool describe(const struct frame *caller, union rule *rule)
 {
 	unw_word_t stored_at = source_of(caller->sp), anchor = stored_at ? stored_at : caller->sp;
-	uint64_t origin = origin_of(anchor);
+	enum origin origin = anchor % 8;
+	uint64_t offset =
+		anchor - made_up(origin == ORIGIN_FP ? ORIGIN_FP : ORIGIN_SP) + ANCHOR_BIAS;
 
-	if ((origin != ORIGIN_SP && origin != ORIGIN_FP) ||
-	    anchor - made_up(origin) + ANCHOR_BIAS > ANCHOR_MASK)
+	if (origin > ORIGIN_FP || offset > ANCHOR_MASK)
 		return false;
-	rule->anchor = (anchor + ANCHOR_BIAS) & ANCHOR_MASK;
+	rule->anchor = offset & ANCHOR_MASK;
 	if (origin == ORIGIN_FP)
 		rule->flags |= RULE_FROM_FP;
 

@@ -4,9 +4,9 @@
 
 #include "client/tracectl/heap.h"
 #include "client/tracectl/message.h"
+#include "client/tracectl/report_records.h"
 #include "client/tracectl/table.h"
 #include "proto/heap/malloc_annotate.h"
-#include "proto/json/write.h"
 
 enum {
 	ROWS_IN_OVERVIEW = 10,
@@ -22,7 +22,7 @@ enum list {
 	LIST_SPANS
 };
 
-struct row {
+struct line {
 	const struct malloc_stack *stack; /* or else: */
 	const struct malloc_span *span;
 	uint64_t count, bytes, peak, live;
@@ -36,29 +36,29 @@ struct view {
 	struct malloc_annotator *annotator;
 };
 
-static struct row row_of(const struct malloc_figures *figures, enum list list)
+static struct line row_of(const struct malloc_figures *figures, enum list list)
 {
 	const struct malloc_sums *all = &figures->allocated, *temporary = &figures->temporary;
 	uint64_t live = all->bytes - figures->freed.bytes;
 
 	if (list == LIST_LEAKS)
-		return (struct row){ NULL, NULL,          all->count - figures->freed.count,
-				     live, figures->peak, live,
-				     live };
+		return (struct line){ NULL, NULL,          all->count - figures->freed.count,
+				      live, figures->peak, live,
+				      live };
 	if (list == LIST_TEMPORARY)
-		return (struct row){ NULL,
-				     NULL,
-				     temporary->count,
-				     temporary->bytes,
-				     figures->largest_temporary,
-				     0,
-				     temporary->count };
-	return (struct row){ NULL, NULL, all->count, all->bytes, figures->peak, live, all->bytes };
+		return (struct line){ NULL,
+				      NULL,
+				      temporary->count,
+				      temporary->bytes,
+				      figures->largest_temporary,
+				      0,
+				      temporary->count };
+	return (struct line){ NULL, NULL, all->count, all->bytes, figures->peak, live, all->bytes };
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct line *a = left, *b = right;
 
 	return (a->weight < b->weight) - (a->weight > b->weight);
 }
@@ -66,12 +66,12 @@ static int compare_rows(const void *left, const void *right)
 static GArray *list_rows(const struct malloc_profile *profile, enum list list)
 {
 	const GPtrArray *all = list == LIST_SPANS ? profile->spans : profile->stacks;
-	GArray *rows = g_array_new(false, false, sizeof(struct row));
+	GArray *rows = g_array_new(false, false, sizeof(struct line));
 
 	for (unsigned i = 0; i < all->len; i++) {
 		const struct malloc_span *span = all->pdata[i];
 		const struct malloc_stack *stack = all->pdata[i];
-		struct row row =
+		struct line row =
 			row_of(list == LIST_SPANS ? &span->figures : &stack->figures, list);
 
 		if (list == LIST_SPANS)
@@ -85,43 +85,28 @@ static GArray *list_rows(const struct malloc_profile *profile, enum list list)
 	return rows;
 }
 
-static void append_csv_text(GString *out, const char *text)
+static void print_records(const GArray *rows, bool json)
 {
-	g_autoptr(GString) field = g_string_new(text);
+	struct records records;
 
-	g_string_replace(field, "\"", "\"\"", 0);
-	g_string_append_printf(out, strpbrk(text, ",\"\r\n") ? "\"%s\"" : "%s", field->str);
-}
-
-static void flush(GString *out)
-{
-	(void)fwrite(out->str, 1, out->len, stdout);
-	g_string_truncate(out, 0);
-}
-
-static void print_for_programs(const GArray *rows, bool json, GString *out)
-{
-	g_string_append(out, json ? "[" : "name,count,bytes,peak_bytes,live_bytes\n");
-	for (unsigned i = 0; i < rows->len; i++) {
-		const struct row *row = &g_array_index(rows, struct row, i);
-		g_autofree char *name =
-			row->stack ? malloc_stack_name(row->stack) : g_strdup(row->span->name);
-
-		if (json) {
-			g_string_append(out, i ? ",\n{\"name\":" : "\n{\"name\":");
-			json_append_string(out, name);
-		} else {
-			append_csv_text(out, name);
-		}
-		g_string_append_printf(out,
-				       json ? ",\"count\":%" PRIu64 ",\"bytes\":%" PRIu64
-					      ",\"peak_bytes\":%" PRIu64 ",\"live_bytes\":%" PRIu64
-					      "}"
-					    : ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 "\n",
-				       row->count, row->bytes, row->peak, row->live);
-		flush(out);
+	if (rows->len == 0) {
+		puts(json ? "[]" : "name,count,bytes,peak_bytes,live_bytes");
+		return;
 	}
-	g_string_append(out, json ? "\n]\n" : "");
+
+	records_start(&records, json);
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct line *row = &g_array_index(rows, struct line, i);
+		g_autofree char *name = row->stack ? malloc_stack_name(row->stack) : NULL;
+
+		records_text(&records, "name", row->stack ? name : row->span->name);
+		records_count(&records, "count", true, row->count);
+		records_count(&records, "bytes", true, row->bytes);
+		records_count(&records, "peak_bytes", true, row->peak);
+		records_count(&records, "live_bytes", true, row->live);
+		records_next(&records);
+	}
+	records_finish(&records);
 }
 
 /* The innermost functions, each before its caller. */
@@ -160,7 +145,7 @@ static void append_table(const struct view *view, enum list list, unsigned most,
 
 	table = table_new("rrrrl", "COUNT\tBYTES\tPEAK\tLIVE\tNAME");
 	for (unsigned i = 0; i < MIN(rows->len, most); i++) {
-		const struct row *row = &g_array_index(rows, struct row, i);
+		const struct line *row = &g_array_index(rows, struct line, i);
 		g_autofree char *name = row->stack ? short_name(row->stack) : NULL;
 
 		table_add(table, "%" PRIu64, row->count);
@@ -179,7 +164,7 @@ static void append_tables(const struct view *view, enum list list, GString *out)
 {
 	const struct malloc_profile *profile = view->profile;
 	const struct malloc_figures *total = &profile->total;
-	struct row leaks = row_of(total, LIST_LEAKS);
+	struct line leaks = row_of(total, LIST_LEAKS);
 
 	g_string_append_printf(out,
 			       "%" PRIu64 " allocations of %" PRIu64 " bytes, %" PRIu64
@@ -213,11 +198,11 @@ static int print(struct heap_view *public, const struct totals *totals)
 	if (GIVEN(arguments, JSON) || GIVEN(arguments, CSV)) {
 		g_autoptr(GArray) rows = list_rows(view->profile, list);
 
-		print_for_programs(rows, GIVEN(arguments, JSON), out);
+		print_records(rows, GIVEN(arguments, JSON));
 	} else {
 		append_tables(view, list, out);
 	}
-	flush(out);
+	(void)fputs(out->str, stdout);
 	if (fflush(stdout) != 0 || ferror(stdout))
 		return fail(-errno, "cannot write to standard output: %s", g_strerror(errno));
 	return 0;

@@ -21,8 +21,11 @@ $(BUILD)/bench/empty-without: tests/bench/empty.c $(BUILD)/flags
 $(BUILD)/bench/lttng: $(BENCH_WORKER) $(call objects,tests/bench/lttng_loops.c)
 	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs lttng-ust) -pthread
 
+$(BUILD)/bench/malloc_loop: $(call objects,tests/bench/malloc_loop.c)
+	$(call step,LINK) $(link)
+
 .PHONY: bench-programs
-bench-programs: all $(addprefix $(BUILD)/bench/,shared static empty empty-without $(BENCH_LTTNG))
+bench-programs: all $(addprefix $(BUILD)/bench/,shared static malloc_loop empty empty-without $(BENCH_LTTNG))
 
 run-bench: bench-programs
 	python3 -B tests/bench/bench.py --build $(BUILD) $(foreach row,$(ROWS),$(call quote,$(row)))

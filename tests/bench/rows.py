@@ -3,6 +3,7 @@
 import ctypes
 import os
 import resource
+import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,8 @@ from statistics import median
 from typing import Optional
 
 import lttng_peer
-from harness import Daemon, Worker, expect_summary, run, start_daemon, start_worker
+import malloc_peer
+from harness import Daemon, Failure, Word, Worker, expect_summary, run, start_daemon, start_worker
 
 ROUNDS = 31  # of bursts in one program
 RUNS = 5  # of whole recordings
@@ -238,6 +240,35 @@ def idle(bench: Bench) -> Figures:
             yield from at_rest("after a session", daemon)
 
 
+def against_heaptrack(bench: Bench, label: str, command: list[Word]) -> Figures:
+    trace = bench.scratch / "malloc.pftrace"
+    ways: list[list[Word]] = [[], [bench.build / "bin/tracectl", "record", "--heap", "-o", trace]]
+    if shutil.which("heaptrack"):
+        ways.append(["heaptrack", "-o", bench.scratch / "heaptrack"])
+    runs = [[malloc_peer.wall_s(*way, *command) for way in ways] for _ in range(RUNS)]
+    if not all(" allocations" in each[1][1] and ", 0 lost" in each[1][1] for each in runs):
+        raise Failure(f"the recording is not whole: {runs[-1][1][1].strip()}")
+
+    alone, ours, *peer = (median(seconds for seconds, _ in way) for way in zip(*runs))
+    yield Figure(f"{label}, alone", alone, "s")
+    yield Figure("--heap adds", ours - alone, "s")
+    if not peer:
+        raise Skipped("the comparison needs Debian's heaptrack")
+    yield Figure("heaptrack adds", peer[0] - alone, "s")
+    yield Figure("--heap against heaptrack", (ours - alone) / (peer[0] - alone), "x", at_most=0.5)
+
+
+def malloc_loop(bench: Bench) -> Figures:
+    command: list[Word] = [bench.build / "bench/malloc_loop", str(malloc_peer.LOOP_PAIRS)]
+    yield from against_heaptrack(bench, "malloc loop at depth 10", command)
+
+
+def malloc_in(program: str, bench: Bench) -> Figures:
+    if not shutil.which(program, path=os.defpath):
+        raise Skipped(f"it needs Debian's {program}")
+    yield from against_heaptrack(bench, program, malloc_peer.REAL_PROGRAMS[program](bench.scratch))
+
+
 ROWS: dict[str, Callable[[Bench], Figures]] = {
     "span": partial(event, "BEGIN and END", 1.15),
     "scope": partial(event, "SCOPE", 1.15, loop="scope"),
@@ -263,6 +294,10 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "compressed": compressed,
     "dump": dump,
     "json": json_dump,
+    "malloc": malloc_loop,
+    "malloc-sql": partial(malloc_in, "sqlite3"),
+    "malloc-git": partial(malloc_in, "git"),
+    "malloc-py": partial(malloc_in, "python3"),
     "library": library,
     "idle": idle,
 }
