@@ -197,6 +197,9 @@ USE_LIBRARY = -L$(BUILD)/lib -ltracedd -Wl,-rpath,'$$ORIGIN/../lib' -pthread
 $(BUILD)/examples/tile_server: $(call objects,docs/examples/tile_server/*.c) $(BUILD)/lib/libtracedd.so
 	$(call step,LINK) $(link) $(USE_LIBRARY)
 
+$(BUILD)/examples/collector: $(call objects,docs/examples/collector/*.c) $(BUILD)/lib/libtracedd.so
+	$(call step,LINK) $(link) $(USE_LIBRARY)
+
 run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server
 	$(BUILD)/bin/tracectl record -o $(BUILD)/demo.pftrace $(BUILD)/examples/tile_server
 	@echo 'To see it, go to https://ui.perfetto.dev, choose "Open trace file" and pick'

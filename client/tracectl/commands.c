@@ -90,6 +90,10 @@ static const char *heap_problem(const struct arguments *arguments)
 		return "give one of --leaks, --temporary and --spans";
 	if (GIVEN(arguments, JSON) && GIVEN(arguments, CSV))
 		return "give one of --json and --csv";
+	if ((GIVEN(arguments, JSON) || GIVEN(arguments, CSV)) &&
+	    __builtin_popcountll(arguments->given & HEAP_TABLE_OPTIONS) > 1)
+		return "--csv and --json print one table; give one of --objects, --collections and "
+		       "--timeline";
 	if (!arguments->output)
 		return arguments->given & (FILE_OPTIONS | OPTION_BIT(AT))
 			       ? "--at and -z need the file to write: -o OUT"
@@ -226,7 +230,7 @@ const struct command command_table[] = {
 	{
 		.name = "heap",
 		.run = command_heap,
-		.options = OPTION_BIT(JSON) | OPTION_BIT(CSV) | OPTION_BIT(OBJECTS) |
+		.options = OPTION_BIT(JSON) | OPTION_BIT(CSV) | HEAP_TABLE_OPTIONS |
 			   OPTION_BIT(LEAKS) | OPTION_BIT(TEMPORARY) | OPTION_BIT(SPANS) |
 			   OPTION_BIT(OUTPUT) | OPTION_BIT(COMPRESS) | OPTION_BIT(AT) |
 			   OPTION_BIT(PID) | OPTION_BIT(PROCESS),

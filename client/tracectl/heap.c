@@ -8,8 +8,6 @@
 #include "client/tracectl/input.h"
 #include "client/tracectl/message.h"
 
-#pragma weak heap_collected_view
-
 static struct heap_view *(*const constructors[])(const struct arguments *) = {
 	heap_collected_view,
 	heap_malloc_view,
@@ -159,12 +157,10 @@ int command_heap(const struct arguments *given)
 	struct arguments arguments = *given;
 	struct views views = { .sink = { on_event, on_track_gone, on_thread_gone,
 					 on_process_gone } };
-	size_t count = 0;
 	int r;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(constructors); i++)
-		if (constructors[i])
-			views.all[count++] = constructors[i](&arguments);
+		views.all[i] = constructors[i](&arguments);
 	r = show(&arguments, &views);
 	VIEWS_FOREACH(view, &views)
 		view->free(view);

@@ -80,6 +80,7 @@ static void on_settled(void *context, const struct object *object)
 		census->leaving += object->size;
 
 	census->inexact += !is_exact;
+	census_class(census, object->class_index)->inexact += !is_exact;
 	if (is_exact && has_died)
 		count_lifetime(census_class(census, object->class_index), object, last);
 	if (census->lifetimes) {
@@ -379,4 +380,22 @@ const struct curve_point *census_peak(const struct census *census)
 			peak = point;
 	}
 	return peak;
+}
+
+static int most_bytes_first(const void *a, const void *b)
+{
+	const struct heap_class *left = *(void *const *)a, *right = *(void *const *)b;
+
+	return (left->bytes < right->bytes) - (left->bytes > right->bytes);
+}
+
+GPtrArray *census_classes_by_bytes(const struct census *census)
+{
+	GPtrArray *classes = g_ptr_array_new();
+
+	for (uint32_t i = 0; i < census->classes->len; i++)
+		if (census_class(census, i)->allocations || census_class(census, i)->preexisting)
+			g_ptr_array_add(classes, census_class(census, i));
+	g_ptr_array_sort(classes, most_bytes_first);
+	return classes;
 }

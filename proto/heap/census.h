@@ -23,7 +23,7 @@ struct heap_class {
 	uint64_t id;
 	uint32_t index;
 	const char *name; /* NULL until it is announced */
-	uint64_t allocations, bytes, preexisting, promoted;
+	uint64_t allocations, bytes, preexisting, promoted, inexact;
 	uint64_t live_objects, live_bytes, peak_bytes; /* live is not yet freed */
 	struct histogram lifetimes, lifetimes_ns;      /* of those that are known to have died */
 	double drag, drag_ns;
@@ -92,3 +92,15 @@ static inline struct heap_class *census_class(const struct census *census, uint3
 char *heap_class_name(const struct heap_class *class);
 /* The point with the most reachable bytes, or NULL. */
 const struct curve_point *census_peak(const struct census *census);
+/* Those that have had an object, the most allocated bytes first. To g_ptr_array_unref(). */
+GPtrArray *census_classes_by_bytes(const struct census *census);
+
+static const unsigned lifetime_percents[] = { 50, 90, 99 };
+
+/* 0 if there are no lifetimes. */
+static inline uint64_t lifetime_percentile(const struct histogram *lifetimes, unsigned percent)
+{
+	return lifetimes->count
+		       ? histogram_value(lifetimes, (lifetimes->count * percent + 99) / 100)
+		       : 0;
+}

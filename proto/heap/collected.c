@@ -14,7 +14,7 @@ enum {
 
 struct heap {
 	struct key {
-		const struct process *process; /* NULL once the heap is finished */
+		struct process *process; /* a reference; NULL once the heap is finished */
 		uint64_t id;
 	} key;
 	struct census *census;
@@ -51,6 +51,7 @@ static void heap_free(void *data)
 {
 	struct heap *heap = data;
 
+	g_clear_pointer(&heap->key.process, process_unref);
 	census_free(heap->census);
 	g_free(heap->early);
 	g_free(heap);
@@ -99,6 +100,7 @@ static struct heap *add_heap(struct collected *collected, struct key key, uint64
 			       .census = census_new(),
 			       .index = collected->heaps->len,
 			       .next = place < FRINGE ? 0 : place };
+	process_ref(key.process);
 	heap->census->pid = key.process->pid;
 	heap->census->process_name = g_strdup(key.process->name);
 	g_ptr_array_add(collected->heaps, heap);
@@ -212,7 +214,7 @@ static void finish_heap(struct collected *collected, struct heap *heap)
 		give_up_on_hole(heap);
 	g_clear_pointer(&heap->early, g_free);
 	census_finish(heap->census);
-	heap->key.process = NULL;
+	g_clear_pointer(&heap->key.process, process_unref);
 }
 
 /* Of the process, or of all if it is NULL. */
