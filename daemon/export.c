@@ -56,6 +56,7 @@ static void release(struct export *export)
 		return;
 
 	export->totals = totals_so_far(export);
+	export->totals.heap_records_left_out = last_file(export)->totals.heap_records_left_out;
 	export->bytes = export_bytes(export);
 	/* In this order, since each tells the next about all that goes. */
 	g_clear_pointer(&export->nesting, nesting_free);

@@ -80,6 +80,8 @@ static Control__Written *describe_written(char *name, uint64_t bytes, const stru
 	ret->overwritten = totals->overwritten;
 	ret->too_deep = totals->too_deep;
 	ret->processes = totals->processes;
+	ret->has_heap_records_left_out = true;
+	ret->heap_records_left_out = totals->heap_records_left_out;
 	return ret;
 }
 

@@ -71,6 +71,7 @@ void trace_file_open(struct trace_file *file, struct outputs *outputs, int fd, c
 void trace_file_finish(struct trace_file *file, const struct totals *totals)
 {
 	file->totals = *totals;
+	file->totals.heap_records_left_out = format_heap_records_left_out(file->format);
 	file->is_finished = true;
 	format_finish(file->format, totals);
 }

@@ -120,6 +120,10 @@ static void say_written(const char *name, const Control__Written *written)
 	if (written->too_deep > 0)
 		g_string_append_printf(line, ", %" PRIu64 " nested too deep to show",
 				       written->too_deep);
+	if (written->heap_records_left_out > 0)
+		g_string_append_printf(
+			line, "; left out %" PRIu64 " heap records, which only Perfetto files hold",
+			written->heap_records_left_out);
 	say("%s", line->str);
 }
 

@@ -169,4 +169,5 @@ struct totals {
 	uint64_t events, lost, overwritten;
 	uint64_t too_deep; /* spans left out for their depth */
 	uint64_t processes;
+	uint64_t heap_records_left_out; /* among `events`, but the format has no room for them */
 };

@@ -72,13 +72,13 @@ static void report_and_remove(struct merlin *merlin, uint32_t index)
 	objects_remove(&merlin->objects, index);
 }
 
-/* It may be no object at all, which nothing would ever free. */
+/* It may be no object at all, which nothing would ever free; unless it is about to be swept. */
 static void drop_if_idle_unknown(struct merlin *merlin, uint32_t index)
 {
 	const struct object *object = merlin_object(merlin, index);
 
 	if (object->kind == OBJECT_UNKNOWN && !object->is_freed && !object->referrers &&
-	    !object->edges_used) {
+	    !object->edges_used && addresses_get(&merlin->addresses, object->address) == index) {
 		addresses_take(&merlin->addresses, object->address);
 		objects_remove(&merlin->objects, index);
 	}

@@ -25,7 +25,7 @@ $(BUILD)/bench/malloc_loop: $(call objects,tests/bench/malloc_loop.c)
 	$(call step,LINK) $(link)
 
 .PHONY: bench-programs
-bench-programs: all $(addprefix $(BUILD)/bench/,shared static malloc_loop empty empty-without $(BENCH_LTTNG))
+bench-programs: all $(BUILD)/examples/collector $(addprefix $(BUILD)/bench/,shared static malloc_loop empty empty-without $(BENCH_LTTNG))
 
 run-bench: bench-programs
 	python3 -B tests/bench/bench.py --build $(BUILD) $(foreach row,$(ROWS),$(call quote,$(row)))

@@ -23,6 +23,7 @@ BURST = 1 << 19  # fits in the region whatever the event, even if the daemon get
 LONG_RUN = 1 << 24
 RING_EVENTS = 1 << 22  # fits in the default ring
 IDLE_S = 2
+COLLECTOR_REQUESTS = 100_000  # about 15 M heap records
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -240,6 +241,18 @@ def idle(bench: Bench) -> Figures:
             yield from at_rest("after a session", daemon)
 
 
+def merlin(bench: Bench) -> Figures:
+    tracectl, trace = bench.build / "bin/tracectl", bench.scratch / "heap.pftrace"
+    collector = bench.build / "examples/collector"
+    summary = run(tracectl, "record", "-o", trace, collector, str(COLLECTOR_REQUESTS)).stderr
+    records = int(summary.split(" events")[0].split()[-1])
+    expect_summary(summary, records)
+    seconds = median(malloc_peer.wall_s(tracectl, "heap", trace)[0] for _ in range(RUNS))
+    yield Figure("heap records in a file", trace.stat().st_size / records, "bytes each", at_most=12)
+    yield Figure("Merlin analysis", records / seconds / 1e6, "M records/s", at_least=10)
+    trace.unlink()
+
+
 def against_heaptrack(bench: Bench, label: str, command: list[Word]) -> Figures:
     trace = bench.scratch / "malloc.pftrace"
     ways: list[list[Word]] = [[], [bench.build / "bin/tracectl", "record", "--heap", "-o", trace]]
@@ -281,6 +294,7 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "flow": partial(event, "with a flow", 1.3, loop="flow"),
     "async": partial(event, "ASYNC_BEGIN and ASYNC_END", 1.3, loop="async"),
     "complete": partial(event, "COMPLETE, given its times", None, loop="complete"),
+    "heap": partial(event, "heap record", 1.5, loop="heap"),
     "off": off,
     "static": partial(event, "span, static library", 1.15, program="static"),
     "boottime": partial(event, "span, --clock boottime", None, clock="boottime"),
@@ -294,6 +308,7 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "compressed": compressed,
     "dump": dump,
     "json": json_dump,
+    "merlin": merlin,
     "malloc": malloc_loop,
     "malloc-sql": partial(malloc_in, "sqlite3"),
     "malloc-git": partial(malloc_in, "git"),

@@ -1,5 +1,6 @@
 /* Each kind of event, written as a user would write it. */
 #include <tracedd.h>
+#include <tracedd_heap.h>
 
 #include "tests/bench/loops.h"
 
@@ -83,9 +84,36 @@ static void complete(int64_t events)
 		TRACEDD_COMPLETE("bench", "complete", start, start + 1);
 }
 
+/* `events` is a multiple of four. */
+static void heap_records(int64_t events)
+{
+	static tracedd_heap *heap;
+
+	for (int64_t i = 0; i < events; i += 4) {
+		uintptr_t object = 0x100000 + (uintptr_t)i % 0x10000 * 8;
+
+		if (heap)
+			tracedd_heap_root(heap, object - 32);
+		else
+			heap = tracedd_heap_new("bench");
+		tracedd_heap_alloc(heap, object, 32, 1);
+		tracedd_heap_store(heap, object, object + 8, object - 32);
+		tracedd_heap_free(heap, object - 64);
+	}
+}
+
 const struct loop loops[] = {
-	{ "span", span },          { "scope", scope },       { "instant", instant },
-	{ "integers", integers },  { "string", string },     { "printf", formatted },
-	{ "name", run_time_name }, { "counter", counter },   { "flow", flow },
-	{ "async", async },        { "complete", complete }, { 0 },
+	{ "span", span },
+	{ "scope", scope },
+	{ "instant", instant },
+	{ "integers", integers },
+	{ "string", string },
+	{ "printf", formatted },
+	{ "name", run_time_name },
+	{ "counter", counter },
+	{ "flow", flow },
+	{ "async", async },
+	{ "complete", complete },
+	{ "heap", heap_records },
+	{ 0 },
 };
