@@ -50,7 +50,10 @@ static inline uint8_t *heap_record_put(uint8_t *at, unsigned op, const uint64_t 
 	at[0] = (uint8_t)op;
 	at[1] = (uint8_t)count;
 	at += HEAP_RECORD_HEAD;
-	for (unsigned i = 0; i < count; i++)
-		at = store64(at, words[i]);
+	/* Unrolled, or it becomes a call that stalls on the words just stored. */
+#pragma GCC unroll 6
+	for (unsigned i = 0; i < HEAP_WORDS_MAX; i++)
+		if (i < count)
+			at = store64(at, words[i]);
 	return at;
 }

@@ -15,7 +15,7 @@ extern __thread struct hook_state this_hook __attribute__((visibility("hidden"))
 /* Whether to record this call. If so, one of the other two must follow. All keep errno. */
 bool hook_enter(void);
 /* Returns `block`, which may be NULL. */
-void *hook_leave_allocated(void *block, size_t size, struct frame caller);
+void *hook_leave_allocated(void *block, size_t size, const struct frame *caller);
 void hook_leave_freeing(const void *block);
 
 /* Whether the function is in the library whose malloc() the program would use without us. */

@@ -73,7 +73,7 @@ inline bool hook_enter(void)
 	return false;
 }
 
-void *hook_leave_allocated(void *block, size_t size, struct frame caller)
+void *hook_leave_allocated(void *block, size_t size, const struct frame *caller)
 {
 	if (block) {
 		uint64_t stack = stacks_identify(caller);
@@ -119,7 +119,7 @@ __attribute__((constructor)) static void announce(void)
 }
 
 #define ALLOCATE(size, call) \
-	(hook_enter() ? hook_leave_allocated(call, size, CALLER_FRAME()) : (call))
+	(hook_enter() ? hook_leave_allocated(call, size, &CALLER_FRAME()) : (call))
 
 EXPORT void *malloc(size_t size)
 {
@@ -157,11 +157,11 @@ EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 	int error = next.posix_memalign(memptr, alignment, size);
 
 	if (recorded)
-		hook_leave_allocated(error ? NULL : *memptr, size, CALLER_FRAME());
+		hook_leave_allocated(error ? NULL : *memptr, size, &CALLER_FRAME());
 	return error;
 }
 
-static void *reallocate(void *block, size_t size, struct frame caller)
+static void *reallocate(void *block, size_t size, const struct frame *caller)
 {
 	uintptr_t address = (uintptr_t)block;
 	void *moved;
@@ -178,13 +178,13 @@ static void *reallocate(void *block, size_t size, struct frame caller)
 
 EXPORT void *realloc(void *ptr, size_t size)
 {
-	return reallocate(ptr, size, CALLER_FRAME());
+	return reallocate(ptr, size, &CALLER_FRAME());
 }
 
 EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
 	if (!__builtin_mul_overflow(nmemb, size, &size))
-		return reallocate(ptr, size, CALLER_FRAME());
+		return reallocate(ptr, size, &CALLER_FRAME());
 	errno = ENOMEM;
 	return NULL;
 }

@@ -75,7 +75,7 @@ static new_function *new_of_plugin(const char *name, uintptr_t caller)
 
 static inline __attribute__((always_inline)) void *run_new(const struct next *next, size_t size,
 							   uintptr_t second, uintptr_t third,
-							   struct frame caller)
+							   const struct frame *caller)
 {
 	new_function *function = next->function;
 	void *block;
@@ -92,7 +92,7 @@ static inline __attribute__((always_inline)) void *run_new(const struct next *ne
 	}
 
 	block = strstr(next->name, "align_val_t") ? memalign(second, size) : malloc(size);
-	function = block ? NULL : new_of_plugin(next->name, caller.pc);
+	function = block ? NULL : new_of_plugin(next->name, caller->pc);
 	if (!block && !function && !strstr(next->name, "nothrow_t"))
 		abort();
 	return function ? function(size, second, third) : block;
@@ -114,12 +114,12 @@ static void run_delete(const struct next *next, void *block, uintptr_t second, u
 	}
 }
 
-#define NEW(symbol)                                                                   \
-	EXPORT new_function symbol;                                                   \
-	void *symbol(size_t size, uintptr_t second, uintptr_t third)                  \
-	{                                                                             \
-		static struct next next = { .name = #symbol };                        \
-		return run_new(resolved(&next), size, second, third, CALLER_FRAME()); \
+#define NEW(symbol)                                                                    \
+	EXPORT new_function symbol;                                                    \
+	void *symbol(size_t size, uintptr_t second, uintptr_t third)                   \
+	{                                                                              \
+		static struct next next = { .name = #symbol };                         \
+		return run_new(resolved(&next), size, second, third, &CALLER_FRAME()); \
 	}
 
 #define DELETE(symbol)                                              \

@@ -8,17 +8,38 @@
 #include "client/preload/record.h"
 #include "shm/clock.h"
 
+enum {
+	GUESS_BITS = 12,
+	STEPS_MAX = 1 << 19,
+};
+
+struct step {
+	uintptr_t pc; /* 0 after a stack's last */
+	union rule rule;
+};
+
+union stack {
+	uint64_t word;
+	struct {
+		uint32_t id;
+		uint32_t steps; /* where they start; 0 if there was no room to keep them */
+	};
+};
+
 /* A forked child finds this zeroed: its lock is free, and its trace has no ids yet. */
 static struct state {
-	struct table whole; /* ids of stacks, by the hash of their return addresses */
+	struct table whole; /* stacks, by the hash of their return addresses */
+	/* The stack last seen from a caller at a depth. Checking it is quicker than unwinding. */
+	_Atomic uint64_t guesses[1 << GUESS_BITS];
 
 	pthread_mutex_t lock;
 	struct table known;  /* ids of stacks and modules, by what they are, wherever loaded */
 	struct table loaded; /* ids of modules, by the address of their link map */
 	uint64_t n_stacks, n_modules;
 	bool announced;
-	uintptr_t pcs[MALLOC_DEPTH_MAX];
 	uint8_t record[RECORD_ROOM + MALLOC_BUILD_ID_MAX + PATH_MAX];
+	uint32_t n_steps;
+	struct step steps[STEPS_MAX + MALLOC_DEPTH_MAX + 2]; /* a stack's never change */
 } * state;
 
 /* The link maps of the modules that rules were learnt in, which a forked child inherits. */
@@ -27,7 +48,7 @@ static struct table learnt_in;
 bool stacks_start(void)
 {
 	void *memory = mmap(NULL, sizeof(*state), PROT_READ | PROT_WRITE,
-			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (memory == MAP_FAILED || madvise(memory, sizeof(*state), MADV_WIPEONFORK) < 0)
 		return false;
@@ -93,50 +114,60 @@ static union rule learn(uintptr_t pc)
 }
 
 /* Under the lock. */
-static uint64_t add_stack(struct frame frame)
+static union stack add_stack(struct frame frame)
 {
-	uint64_t hash = 0, id = 0;
+	struct step *steps = &state->steps[state->n_steps + 1];
+	union stack stack = { 0 };
+	uint64_t hash = 0;
 	size_t depth = 0;
 	union rule rule;
 
 	do {
-		state->pcs[depth++] = frame.pc;
 		hash = hash_word(hash, frame.pc);
 		rule = unwind_rule(frame.pc);
 		if (!rule.word)
 			rule = learn(frame.pc);
+		steps[depth++] = (struct step){ frame.pc, rule };
 	} while (depth < MALLOC_DEPTH_MAX && unwind_step(&frame, rule));
 
+	if (table_find(&state->whole, hash))
+		return (union stack){ table_find(&state->whole, hash) };
+
+	steps[depth].pc = 0;
+	if (state->n_steps + depth < STEPS_MAX) {
+		stack.steps = state->n_steps + 1;
+		state->n_steps += (uint32_t)depth + 1;
+	}
 	while (depth > 0)
-		id = extend(id, state->pcs[--depth]);
+		stack.id = (uint32_t)extend(stack.id, steps[--depth].pc);
 	/* After its records, which are thus earlier than any use by another thread. */
-	if (!table_find(&state->whole, hash))
-		table_add(&state->whole, hash, id);
-	return id;
+	table_add(&state->whole, hash, stack.word);
+	return stack;
 }
 
-__attribute__((noinline)) static uint64_t identify_slowly(struct frame frame)
+__attribute__((noinline)) static union stack identify_slowly(const struct frame *start)
 {
 	int saved_errno = errno;
-	uint64_t id = 0;
+	union stack stack = { 0 };
 
 	pthread_mutex_lock(&state->lock);
 	clock_fence();
 	if (!state->announced)
 		record_bytes(state->record, heap_record_put(state->record, MALLOC_START, NULL, 0));
 	state->announced = true;
-	if (frame.pc)
-		id = add_stack(frame);
+	if (start)
+		stack = add_stack(*start);
 	pthread_mutex_unlock(&state->lock);
 	errno = saved_errno;
-	return id;
+	return stack;
 }
 
-uint64_t stacks_identify(struct frame start)
+static union stack identify(const struct frame *start)
 {
-	struct frame frame = start;
-	uint64_t hash = 0, id;
+	struct frame frame = { start->pc, start->sp, start->fp };
+	uint64_t hash = 0;
 	size_t depth = 0;
+	union stack stack;
 	union rule rule;
 
 	do {
@@ -146,13 +177,37 @@ uint64_t stacks_identify(struct frame start)
 			return identify_slowly(start);
 	} while (++depth < MALLOC_DEPTH_MAX && unwind_step(&frame, rule));
 
-	id = table_find(&state->whole, hash);
-	return id ? id : identify_slowly(start);
+	stack.word = table_find(&state->whole, hash);
+	return stack.word ? stack : identify_slowly(start);
+}
+
+/* Makes the steps that unwinding would, but no load has to wait for the one before it. */
+static bool has_steps(const struct frame *start, const struct step *step)
+{
+	struct frame frame = { start->pc, start->sp, start->fp };
+
+	for (; step->pc == frame.pc; step++)
+		if (!unwind_step(&frame, step->rule))
+			return step[1].pc == 0;
+	return false;
+}
+
+uint64_t stacks_identify(const struct frame *start)
+{
+	_Atomic uint64_t *guess =
+		&state->guesses[hash_word(start->pc << 8, start->sp) >> (64 - GUESS_BITS)];
+	union stack stack = { atomic_load_explicit(guess, memory_order_acquire) };
+
+	if (!has_steps(start, &state->steps[stack.steps])) {
+		stack = identify(start);
+		atomic_store_explicit(guess, stack.word, memory_order_release);
+	}
+	return stack.id;
 }
 
 void stacks_announce(void)
 {
-	(void)identify_slowly((struct frame){ 0 });
+	(void)identify_slowly(NULL);
 }
 
 void stacks_note_loader_free(const void *block)
@@ -163,6 +218,8 @@ void stacks_note_loader_free(const void *block)
 		table_clear(&learnt_in);
 		table_clear(&state->loaded);
 		table_clear(&state->whole);
+		for (size_t i = 0; i < 1 << GUESS_BITS; i++)
+			atomic_store_explicit(&state->guesses[i], 0, memory_order_relaxed);
 	}
 	pthread_mutex_unlock(&state->lock);
 }

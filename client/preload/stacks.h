@@ -7,7 +7,7 @@
 bool stacks_start(void);
 /* Says in the trace that this image has started, unless a stack has done so. */
 void stacks_announce(void);
-/* The id of the stack that ends in `frame`. Keeps errno. */
-uint64_t stacks_identify(struct frame frame);
+/* The id of the stack that ends in `start`. Keeps errno. */
+uint64_t stacks_identify(const struct frame *start);
 /* For each block that the loader frees: it may be that of a module which has been unloaded. */
 void stacks_note_loader_free(const void *block);

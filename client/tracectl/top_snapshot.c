@@ -6,9 +6,12 @@
 #include "client/tracectl/report_text.h"
 #include "shm/clock.h"
 
+#define USUAL_LAG_MAX_NS (500 * NS_PER_MS)
+
 enum {
 	FIXED_LINES = 5, /* the summary, and each table's empty line and heading */
 	TITLE_WIDTH_MAX = 34,
+	ALL_COLUMNS_WIDTH = 78,
 };
 
 /* A thread, a fiber or an async operation. */
@@ -20,6 +23,7 @@ struct place {
 
 struct snapshot {
 	struct interval interval;
+	uint64_t behind_ns; /* the age of the newest span, if that is older than the interval */
 	GDateTime *time;
 	struct profile *profile;
 	GPtrArray *rows;
@@ -37,7 +41,7 @@ static bool is_worth_showing(const struct open_spans *open)
 
 	if (!is_thread && open->depth == 0)
 		return false;
-	return open->active ||
+	return open->has_begun ||
 	       sched_getscheduler(is_thread ? thread->tid : thread->process->pid) >= 0 ||
 	       errno != ESRCH;
 }
@@ -81,6 +85,20 @@ static void add_place(GArray *places, const struct open_spans *open, uint64_t no
 	g_array_append_val(places, place);
 }
 
+/* Async events may have times of their own, so only threads tell. */
+static uint64_t measure_lag(const GPtrArray *tracks, const struct interval *interval, uint64_t now)
+{
+	uint64_t newest = 0;
+
+	for (unsigned i = 0; i < tracks->len; i++) {
+		const struct open_spans *open = tracks->pdata[i];
+
+		if (!open->track)
+			newest = MAX(newest, open->last_end);
+	}
+	return newest > 0 && newest + interval->ns + USUAL_LAG_MAX_NS < now ? now - newest : 0;
+}
+
 static void clear_place(void *place)
 {
 	g_free(((struct place *)place)->title);
@@ -101,6 +119,7 @@ struct snapshot *snapshot_take(struct stats *stats, const struct interval *inter
 			add_place(snapshot->places, tracks->pdata[i], now);
 
 	snapshot->interval = *interval;
+	snapshot->behind_ns = measure_lag(tracks, interval, now);
 	snapshot->time = g_date_time_new_now_local();
 	snapshot->profile = stats_take(stats);
 	snapshot->rows = profile_rows(snapshot->profile);
@@ -219,8 +238,10 @@ static void show_summary(const struct snapshot *snapshot, const struct view *vie
 			       phrase_time((double)interval->ns).text, interval->events,
 			       phrase_rate(interval->events, interval).text, interval->lost);
 	if (interval->lost_in_all > 0)
-		g_string_append_printf(line, " (%" PRIu64 " since the start)",
-				       interval->lost_in_all);
+		g_string_append_printf(line, " (%" PRIu64 " in all)", interval->lost_in_all);
+	if (snapshot->behind_ns > 0)
+		g_string_append_printf(line, "; %s behind",
+				       phrase_time((double)snapshot->behind_ns).text);
 	view->put(line->str, false);
 }
 
@@ -239,6 +260,20 @@ static void show_remainder(const struct view *view, unsigned shown, unsigned cou
 		view->put(phrase_new("(%u more)", count - shown).text, false);
 }
 
+struct cells {
+	const char *self, *share, *total, *count, *rate, *p99, *max;
+};
+
+static void start_row(GString *line, const struct view *view, int count_width, struct cells cells)
+{
+	if (view->width < ALL_COLUMNS_WIDTH)
+		g_string_printf(line, "%6s  %6s  %6s  ", cells.self, cells.rate, cells.p99);
+	else
+		g_string_printf(line, "%6s  %6s  %6s  %*s  %6s  %6s  %6s  ", cells.self,
+				cells.share, cells.total, count_width, cells.count, cells.rate,
+				cells.p99, cells.max);
+}
+
 static void show_rows(const struct snapshot *snapshot, const struct view *view, const GArray *rows,
 		      unsigned room)
 {
@@ -249,18 +284,22 @@ static void show_rows(const struct snapshot *snapshot, const struct view *view, 
 	for (unsigned i = 0; i < shown; i++)
 		digits = MAX(digits, digits_in(g_array_index(rows, struct ranked, i).row->count));
 
-	g_string_printf(line, "  SELF   SHARE   TOTAL  %*s  RATE/s     P99     MAX  CATEGORY/NAME",
-			digits, "COUNT");
-	view->put(line->str, true);
+	start_row(line, view, digits,
+		  (struct cells){ "SELF", "SHARE", "TOTAL", "COUNT", "RATE/s", "P99", "MAX" });
+	view->put(g_string_append(line, "CATEGORY/NAME")->str, true);
 	for (unsigned i = 0; i < shown; i++) {
 		const struct row *row = g_array_index(rows, struct ranked, i).row;
 
-		g_string_printf(line, "%6s  %6s  %6s  %*" PRIu64 "  %6s  %6s  %6s  ",
-				phrase_time((double)row->self_ns).text,
-				phrase_share(row->self_ns, snapshot->self_ns).text,
-				phrase_total(row).text, digits, row->count,
-				phrase_rate(row->count, &snapshot->interval).text,
-				phrase_percentile(row, 99).text, phrase_percentile(row, 100).text);
+		start_row(line, view, digits,
+			  (struct cells){
+				  .self = phrase_time((double)row->self_ns).text,
+				  .share = phrase_share(row->self_ns, snapshot->self_ns).text,
+				  .total = phrase_total(row).text,
+				  .count = phrase_new("%" PRIu64, row->count).text,
+				  .rate = phrase_rate(row->count, &snapshot->interval).text,
+				  .p99 = phrase_percentile(row, 99).text,
+				  .max = phrase_percentile(row, 100).text,
+			  });
 		append_span_name(line, row->name, view->width - (int)line->len);
 		view->put(line->str, false);
 	}

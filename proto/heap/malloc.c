@@ -126,21 +126,34 @@ static inline uint32_t place_of(struct image *image, uint64_t id)
 	return recent->place - 1;
 }
 
-/* Visits the figures that a block counts in. */
-#define FIGURES_FOREACH(figures, profile, place, block)                                         \
-	for (struct malloc_figures * all_[] = { &(profile)->public.total,                       \
-						&(place)->stack->figures,                       \
-						&((struct malloc_span *)(profile)               \
-							  ->public.spans->pdata[(block)->span]) \
-							 ->figures },                           \
-				     **at_ = all_, *figures;                                    \
-	     at_ < all_ + G_N_ELEMENTS(all_) && (figures = *at_); at_++)
+static struct malloc_figures *figures_of_span(struct profile *profile,
+					      const struct malloc_block *block)
+{
+	return &((struct malloc_span *)profile->public.spans->pdata[block->span])->figures;
+}
 
 /* A `sign` of -1 takes it back. */
 static inline void add(struct malloc_sums *sums, uint64_t size, int sign)
 {
 	sums->count += (uint64_t)sign;
 	sums->bytes += (uint64_t)sign * size;
+}
+
+static inline void add_allocation(struct malloc_figures *figures, uint64_t size)
+{
+	add(&figures->allocated, size, 1);
+	figures->held += size;
+	figures->peak = MAX(figures->peak, figures->held);
+}
+
+static inline void add_free(struct malloc_figures *figures, uint64_t size, bool temporary, int sign)
+{
+	add(&figures->freed, size, sign);
+	figures->held -= (uint64_t)sign * size;
+	if (temporary) {
+		add(&figures->temporary, size, sign);
+		figures->largest_temporary = MAX(figures->largest_temporary, size);
+	}
 }
 
 static inline void count_free(struct profile *profile, struct image *image,
@@ -151,43 +164,37 @@ static inline void count_free(struct profile *profile, struct image *image,
 
 	add(&place->now.freed, size, sign);
 	image->public.held -= (uint64_t)sign * size;
-	FIGURES_FOREACH(figures, profile, place, block) {
-		add(&figures->freed, size, sign);
-		figures->held -= (uint64_t)sign * size;
-		if (temporary) {
-			add(&figures->temporary, size, sign);
-			figures->largest_temporary = MAX(figures->largest_temporary, size);
-		}
-	}
+	add_free(&profile->public.total, size, temporary, sign);
+	add_free(&place->stack->figures, size, temporary, sign);
+	add_free(figures_of_span(profile, block), size, temporary, sign);
 }
 
 static inline void take_allocation(struct profile *profile, struct image *image,
 				   struct worker *worker, const uint64_t *words)
 {
-	struct malloc_block block = { words[0], words[1], place_of(image, words[2]),
-				      worker->spans[worker->depth] };
-	struct malloc_block *slot = malloc_blocks_find(&image->blocks, block.address);
+	uint64_t address = words[0], size = words[1];
+	uint32_t known = *malloc_blocks_find(&image->blocks, address);
+	struct malloc_block *block =
+		known ? &image->blocks.all[known] : malloc_blocks_add(&image->blocks, address);
 	struct malloc_place *place;
 
-	if (G_UNLIKELY(slot->address)) {
-		count_free(profile, image, slot, false, 1);
-		*slot = block;
-		image->tied_address = block.address;
+	if (G_UNLIKELY(known)) {
+		count_free(profile, image, block, false, 1);
+		image->tied_address = address;
 		image->tied_time = image->public.time;
-	} else {
-		malloc_blocks_fill(&image->blocks, slot, block);
 	}
-	worker->last_allocated = block.address;
+	block->size = size;
+	block->place = place_of(image, words[2]);
+	block->span = worker->spans[worker->depth];
+	worker->last_allocated = address;
 
-	place = place_at(image, block.place);
-	add(&place->now.allocated, block.size, 1);
-	FIGURES_FOREACH(figures, profile, place, &block) {
-		add(&figures->allocated, block.size, 1);
-		figures->held += block.size;
-		figures->peak = MAX(figures->peak, figures->held);
-	}
+	place = place_at(image, block->place);
+	add(&place->now.allocated, size, 1);
+	add_allocation(&profile->public.total, size);
+	add_allocation(&place->stack->figures, size);
+	add_allocation(figures_of_span(profile, block), size);
 
-	image->public.held += block.size;
+	image->public.held += size;
 	if (image->public.held > image->public.peak) {
 		image->public.peak = image->public.held;
 		image->public.peak_time = image->public.time;
@@ -195,34 +202,44 @@ static inline void take_allocation(struct profile *profile, struct image *image,
 	}
 }
 
+static void copy_contents(struct malloc_block *to, const struct malloc_block *from)
+{
+	to->size = from->size;
+	to->place = from->place;
+	to->span = from->span;
+}
+
 static inline void take_free(struct profile *profile, struct image *image, struct worker *worker,
 			     uint64_t address)
 {
-	struct malloc_block *block = malloc_blocks_find(&image->blocks, address);
+	uint32_t *link = malloc_blocks_find(&image->blocks, address);
+	bool temporary = worker->last_allocated == address;
 
 	worker->last_freed.address = 0;
+	if (temporary)
+		worker->last_allocated = 0;
+
 	if (G_UNLIKELY(address == image->tied_address && image->public.time <= image->tied_time)) {
 		image->tied_address = 0;
-	} else if (block->address) { /* or else it is from before a fork */
-		worker->last_freed = *block;
-		worker->last_freed_was_temporary = worker->last_allocated == address;
-		count_free(profile, image, block, worker->last_freed_was_temporary, 1);
-		malloc_blocks_remove(&image->blocks, block);
+	} else if (*link) { /* or else it is from before a fork */
+		const struct malloc_block *block = &image->blocks.all[*link];
+
+		worker->last_freed.address = address;
+		worker->last_freed_was_temporary = temporary;
+		copy_contents(&worker->last_freed, block);
+		count_free(profile, image, block, temporary, 1);
+		malloc_blocks_remove(&image->blocks, link);
 	}
-	if (worker->last_allocated == address)
-		worker->last_allocated = 0;
 }
 
 static void take_back_free(struct profile *profile, struct image *image, struct worker *worker,
 			   uint64_t address)
 {
-	struct malloc_block *slot = malloc_blocks_find(&image->blocks, address);
-
-	if (worker->last_freed.address != address || slot->address ||
+	if (worker->last_freed.address != address || *malloc_blocks_find(&image->blocks, address) ||
 	    worker->last_freed.place >= image->public.places->len)
 		return;
 	count_free(profile, image, &worker->last_freed, worker->last_freed_was_temporary, -1);
-	malloc_blocks_fill(&image->blocks, slot, worker->last_freed);
+	copy_contents(malloc_blocks_add(&image->blocks, address), &worker->last_freed);
 }
 
 static void end_image(struct profile *profile, uint32_t index)
@@ -232,12 +249,14 @@ static void end_image(struct profile *profile, uint32_t index)
 	if (!image)
 		return;
 
-	for (size_t i = 0; i <= image->blocks.mask; i++) {
-		const struct malloc_block *block = &image->blocks.slots[i];
+	profile->public.total.held -= image->public.held;
+	for (size_t i = 1; i < image->blocks.count; i++) {
+		const struct malloc_block *block = &image->blocks.all[i];
 
-		if (block->address)
-			FIGURES_FOREACH(figures, profile, place_at(image, block->place), block)
-				figures->held -= block->size;
+		if (block->address) {
+			place_at(image, block->place)->stack->figures.held -= block->size;
+			figures_of_span(profile, block)->held -= block->size;
+		}
 	}
 	for (uint32_t i = 0; i < image->public.places->len; i++)
 		(void)place_at(image, i);

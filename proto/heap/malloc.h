@@ -45,8 +45,8 @@ struct malloc_place {
 /* A program, from its start, fork or exec to its exit or exec. */
 struct malloc_image {
 	struct process *process;
-	uint64_t time, held; /* as of its last record */
-	uint64_t peak_time, peak;
+	uint64_t time, peak_time; /* of its last record, and of the peak */
+	uint64_t held, peak;
 	GArray *places; /* of struct malloc_place */
 	void *word;     /* the observer's */
 };

@@ -1,60 +1,73 @@
-/* The live blocks of a program, by address: a hash table that leaves no trace of removed ones. */
+/* The live blocks of a program, by address. */
 #pragma once
 
 #include <glib.h>
 #include <stdint.h>
 
 struct malloc_block {
-	uint64_t address; /* 0 in an unused slot */
+	uint64_t address; /* 0 if unused */
 	uint64_t size;
 	uint32_t place, span;
+	uint32_t next; /* in its bucket, or among the unused */
 };
 
+/* A hash table with chains of indices, which 0 ends. */
 struct malloc_blocks {
-	struct malloc_block *slots;
-	size_t mask, used;
+	struct malloc_block *all;
+	uint32_t *buckets;
+	size_t room, count; /* of `all`; there are twice as many buckets as there is room */
+	uint32_t unused;
 };
 
 void malloc_blocks_init(struct malloc_blocks *blocks);
 void malloc_blocks_destroy(struct malloc_blocks *blocks);
 void malloc_blocks_grow(struct malloc_blocks *blocks);
 
-/* Neighbours within 256 bytes stay neighbours, which spares the cache. */
-static inline size_t malloc_blocks_home(const struct malloc_blocks *blocks, uint64_t address)
+/* Neighbours in the heap get neighbouring buckets, which spares the cache. */
+static inline uint32_t *malloc_blocks_bucket(const struct malloc_blocks *blocks, uint64_t address)
 {
-	return (((address >> 8) * 0x9e3779b97f4a7c15 >> 24) + (address >> 5 & 7)) & blocks->mask;
+	uint64_t start = (address >> 14) * 0x9e3779b97f4a7c15 >> 28;
+
+	return &blocks->buckets[(start + (address >> 5 & 511)) & (2 * blocks->room - 1)];
 }
 
-/* The block's slot, or the unused one where it would go. */
-static inline struct malloc_block *malloc_blocks_find(const struct malloc_blocks *blocks,
-						      uint64_t address)
+/* The link that holds the block's index, or else 0. Good until the table changes. */
+static inline uint32_t *malloc_blocks_find(const struct malloc_blocks *blocks, uint64_t address)
 {
-	size_t i = malloc_blocks_home(blocks, address);
+	uint32_t *link = malloc_blocks_bucket(blocks, address);
 
-	while (blocks->slots[i].address != address && blocks->slots[i].address)
-		i = (i + 1) & blocks->mask;
-	return &blocks->slots[i];
+	while (*link && blocks->all[*link].address != address)
+		link = &blocks->all[*link].next;
+	return link;
 }
 
-/* These two move other blocks. */
-static inline void malloc_blocks_fill(struct malloc_blocks *blocks, struct malloc_block *unused,
-				      struct malloc_block block)
+/* For an address that is not there. The caller fills in the rest. */
+static inline struct malloc_block *malloc_blocks_add(struct malloc_blocks *blocks, uint64_t address)
 {
-	*unused = block;
-	if (G_UNLIKELY(++blocks->used > blocks->mask / 2))
-		malloc_blocks_grow(blocks);
+	uint32_t index = blocks->unused, *bucket;
+
+	if (index) {
+		blocks->unused = blocks->all[index].next;
+	} else {
+		if (G_UNLIKELY(blocks->count == blocks->room))
+			malloc_blocks_grow(blocks);
+		index = (uint32_t)blocks->count++;
+	}
+
+	bucket = malloc_blocks_bucket(blocks, address);
+	blocks->all[index].address = address;
+	blocks->all[index].next = *bucket;
+	*bucket = index;
+	return &blocks->all[index];
 }
 
-static inline void malloc_blocks_remove(struct malloc_blocks *blocks, struct malloc_block *block)
+static inline void malloc_blocks_remove(struct malloc_blocks *blocks, uint32_t *link)
 {
-	size_t mask = blocks->mask, hole = (size_t)(block - blocks->slots);
+	uint32_t index = *link;
+	struct malloc_block *block = &blocks->all[index];
 
-	for (size_t i = (hole + 1) & mask; blocks->slots[i].address; i = (i + 1) & mask)
-		if (((i - malloc_blocks_home(blocks, blocks->slots[i].address)) & mask) >=
-		    ((i - hole) & mask)) {
-			blocks->slots[hole] = blocks->slots[i];
-			hole = i;
-		}
-	blocks->slots[hole].address = 0;
-	blocks->used--;
+	*link = block->next;
+	block->address = 0;
+	block->next = blocks->unused;
+	blocks->unused = index;
 }

@@ -51,9 +51,11 @@ static inline bool heap_record_read(const struct event *event, struct heap_recor
 	    size - used > HEAP_TAIL_MAX)
 		return false;
 
-	memset(ret->words, 0, sizeof(ret->words));
-	for (size_t i = 0; i < ret->count; i++)
-		ret->words[i] = load64(text + HEAP_RECORD_HEAD + i * sizeof(uint64_t));
+		/* Word by word: a copy of unknown size costs more than all the rest. */
+#pragma GCC unroll 6
+	for (size_t i = 0; i < HEAP_WORDS_MAX; i++)
+		ret->words[i] =
+			i < ret->count ? load64(text + HEAP_RECORD_HEAD + i * sizeof(uint64_t)) : 0;
 	ret->tail = (struct text){ (const char *)text + used, size - used };
 	return true;
 }

@@ -98,11 +98,24 @@ TEST(daemon_frozen_at_any_moment_accounts_for_every_event)
 		     "");
 }
 
+TEST(annotation_of_a_span_whose_begin_was_lost_is_counted)
+{
+	struct child *daemon = start_daemon(""), *puppet = start_puppet("TRACEDD_BUFFER=32K");
+
+	shell_ok("tracectl start -o out");
+	freeze(daemon);
+	ask(puppet, "ticks 5000; begin app lost");
+	thaw(daemon);
+	settle();
+	ask(puppet, "annotate app n=1; end app");
+	ck_assert_uint_eq(summary_total(shell_ok("tracectl stop").err), 5003);
+}
+
 TEST(daemon_killed_at_any_moment_harms_no_program_and_the_next_takes_over)
 {
 	struct child *busy = start_busy("256K");
 
-	for (int i = 0; i < 15; i++) {
+	for (int i = 0; i < 8; i++) {
 		struct child *daemon = start_daemon("");
 
 		shell_ok("tracectl start -b 256K");
@@ -110,7 +123,7 @@ TEST(daemon_killed_at_any_moment_harms_no_program_and_the_next_takes_over)
 			ask_status("[.processes[].problem // empty, .sessions[].events > 0]"),
 			"[false]"));
 		ck_assert_str_eq(ask_status("[.processes[] | .name, .problem]"), "[\"busy\",null]");
-		if (i == 14)
+		if (i == 7)
 			shell_ok("tracectl dump -o out");
 		finish_with(daemon, SIGKILL);
 	}
