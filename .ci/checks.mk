@@ -34,10 +34,11 @@ $(C_SOURCES:%=tidy/%): tidy/%: | $(GENERATED)
 		$(if $(filter %.cc,$*),$(subst -std=c11,-std=c++17,$(LINT_FLAGS)),$(LINT_FLAGS))
 
 # There are no aarch64 builds of the daemon's libraries here, but their headers serve for compiling.
+# libunwind's do not.
 cross: | $(GENERATED)
 	$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS_CC) lib
 	$(CROSS_CC) $(LINT_FLAGS) -idirafter /usr/include -Werror -fsyntax-only \
-		$(filter-out tests/% $(LIB_SOURCES),$(C_SOURCES))
+		$(filter-out tests/% $(LIB_SOURCES) client/preload/unwind.c,$(C_SOURCES))
 
 # It is small, needs libc alone, and both kinds define no global name but the API.
 library: lib

@@ -114,20 +114,28 @@ static void run_delete(const struct next *next, void *block, uintptr_t second, u
 	}
 }
 
-#define NEW(symbol)                                                                    \
-	EXPORT new_function symbol;                                                    \
-	void *symbol(size_t size, uintptr_t second, uintptr_t third)                   \
-	{                                                                              \
-		static struct next next = { .name = #symbol };                         \
-		return run_new(resolved(&next), size, second, third, &CALLER_FRAME()); \
+/* At the start if possible, since a look-up takes the loader's lock and clears its last error. */
+#define NEXT(symbol)                                                   \
+	static struct next next##symbol = { .name = #symbol };         \
+	__attribute__((constructor)) static void resolve##symbol(void) \
+	{                                                              \
+		(void)resolved(&next##symbol);                         \
 	}
 
-#define DELETE(symbol)                                              \
-	EXPORT delete_function symbol;                              \
-	void symbol(void *block, uintptr_t second, uintptr_t third) \
-	{                                                           \
-		static struct next next = { .name = #symbol };      \
-		run_delete(resolved(&next), block, second, third);  \
+#define NEW(symbol)                                                                            \
+	NEXT(symbol)                                                                           \
+	EXPORT new_function symbol;                                                            \
+	void *symbol(size_t size, uintptr_t second, uintptr_t third)                           \
+	{                                                                                      \
+		return run_new(resolved(&next##symbol), size, second, third, &CALLER_FRAME()); \
+	}
+
+#define DELETE(symbol)                                                     \
+	NEXT(symbol)                                                       \
+	EXPORT delete_function symbol;                                     \
+	void symbol(void *block, uintptr_t second, uintptr_t third)        \
+	{                                                                  \
+		run_delete(resolved(&next##symbol), block, second, third); \
 	}
 
 /* For an object and for an array, given the mangled types of the other parameters. */

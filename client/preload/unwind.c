@@ -49,6 +49,8 @@ static struct {
 static __thread bool is_probing;
 static __typeof__(((unw_accessors_t *)0)->access_mem) access_real_memory;
 
+static __typeof__(dl_iterate_phdr) *iterate_real_modules;
+
 struct table unwind_rules;
 
 static unw_word_t made_up(enum origin origin)
@@ -85,19 +87,22 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 	return 0;
 }
 
+static void find_real_iteration(void)
+{
+	iterate_real_modules = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+}
+
 /*
  * The real one takes the loader's lock, which may be held by a thread that waits for ours, or that
  * a fork has left behind. libunwind needs to see only one module.
  */
 EXPORT int dl_iterate_phdr(int (*callback)(struct dl_phdr_info *, size_t, void *), void *data)
 {
-	static __typeof__(dl_iterate_phdr) *_Atomic next;
-
 	if (is_probing)
 		return callback(&probe.module, offsetof(struct dl_phdr_info, dlpi_adds), data);
-	if (!next)
-		next = dlsym(RTLD_NEXT, "dl_iterate_phdr");
-	return next(callback, data);
+	if (!iterate_real_modules)
+		find_real_iteration();
+	return iterate_real_modules(callback, data);
 }
 
 void unwind_start(void)
@@ -117,6 +122,7 @@ void unwind_start(void)
 		for (unw_word_t at = made_up(origin) - WINDOW_SIZE / 2;
 		     at < made_up(origin) + WINDOW_SIZE / 2; at += 8)
 			store64(pointer_to(at), load(at));
+	find_real_iteration();
 	access_real_memory = accessors->access_mem;
 	accessors->access_mem = access_memory;
 }

@@ -46,7 +46,7 @@ static void require(int condition)
 }
 
 /* clang-format off */
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): the leaks are what is measured */
+/* NOLINTBEGIN(*.Malloc,*-signal-handler,cert-sig30-c): on purpose */
 
 FUNCTION(leak, used(malloc(1000));)
 FUNCTION(churn, for (int i = 0; i < 100; i++) free(used(malloc(24)));)
@@ -151,7 +151,7 @@ FUNCTION(harmless,
 
 FUNCTION(flood, for (int i = 0; i < 3000; i++) churn();)
 
-/* NOLINTEND(clang-analyzer-unix.Malloc) */
+/* NOLINTEND(*.Malloc,*-signal-handler,cert-sig30-c) */
 /* clang-format on */
 
 #define CASE(name)                       \
