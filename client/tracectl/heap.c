@@ -152,16 +152,16 @@ static int show(struct arguments *arguments, struct views *views)
 	return r == 0 && arguments->output ? write_copy(arguments, views) : r;
 }
 
-int command_heap(const struct arguments *given)
+int command_heap(const struct arguments *arguments)
 {
-	struct arguments arguments = *given;
+	struct arguments own = *arguments; /* reading may change its time for --at */
 	struct views views = { .sink = { on_event, on_track_gone, on_thread_gone,
 					 on_process_gone } };
 	int r;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(constructors); i++)
-		views.all[i] = constructors[i](&arguments);
-	r = show(&arguments, &views);
+		views.all[i] = constructors[i](&own);
+	r = show(&own, &views);
 	VIEWS_FOREACH(view, &views)
 		view->free(view);
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

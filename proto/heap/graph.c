@@ -133,7 +133,7 @@ static void add_root(struct writing *writing, uint64_t id)
 static void add_reachable(struct writing *writing)
 {
 	const struct merlin *merlin = &writing->census->merlin;
-	g_autofree bool *seen = g_new0(bool, (size_t)merlin->objects.end + 1);
+	bool *seen = g_new0(bool, (size_t)merlin->objects.end + 1);
 	struct indexes work = { 0 };
 
 	merlin_list_roots(merlin, &work);
@@ -158,6 +158,7 @@ static void add_reachable(struct writing *writing)
 			   object->size);
 	}
 	g_free(work.all);
+	g_free(seen);
 }
 
 void heap_graph_append(GString *out, const struct census *census, const struct heap_step *step,

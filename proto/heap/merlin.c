@@ -317,7 +317,7 @@ void merlin_root(struct merlin *merlin, uint64_t address)
 		indexes_push(&merlin->roots, index);
 }
 
-void merlin_hold(struct merlin *merlin, uint64_t address, uint64_t id)
+void merlin_hold(struct merlin *merlin, uint64_t address, uint64_t scope_id)
 {
 	struct scope *scope;
 	uint32_t index;
@@ -325,10 +325,10 @@ void merlin_hold(struct merlin *merlin, uint64_t address, uint64_t id)
 	if (!address)
 		return;
 
-	scope = g_hash_table_lookup(merlin->scopes, &id);
+	scope = g_hash_table_lookup(merlin->scopes, &scope_id);
 	if (!scope) {
 		scope = g_new(struct scope, 1);
-		*scope = (struct scope){ .id = id };
+		*scope = (struct scope){ .id = scope_id };
 		g_hash_table_add(merlin->scopes, scope);
 	}
 	index = find_or_add(merlin, address);
@@ -336,12 +336,12 @@ void merlin_hold(struct merlin *merlin, uint64_t address, uint64_t id)
 	indexes_push(&scope->held, index);
 }
 
-void merlin_release(struct merlin *merlin, uint64_t id)
+void merlin_release(struct merlin *merlin, uint64_t scope_id)
 {
 	void *found;
 	struct scope *scope;
 
-	if (!g_hash_table_steal_extended(merlin->scopes, &id, &found, NULL))
+	if (!g_hash_table_steal_extended(merlin->scopes, &scope_id, &found, NULL))
 		return;
 
 	scope = found;

@@ -45,8 +45,8 @@ struct object *merlin_announce(struct merlin *merlin, uint64_t address, uint64_t
 
 void merlin_store(struct merlin *merlin, uint64_t address, uint64_t offset, uint64_t value);
 void merlin_root(struct merlin *merlin, uint64_t address);
-void merlin_hold(struct merlin *merlin, uint64_t address, uint64_t scope);
-void merlin_release(struct merlin *merlin, uint64_t scope);
+void merlin_hold(struct merlin *merlin, uint64_t address, uint64_t scope_id);
+void merlin_release(struct merlin *merlin, uint64_t scope_id);
 /* For an object that the caller has taken out of `addresses`. */
 void merlin_sweep(struct merlin *merlin, uint32_t index, uint64_t ns);
 /* Settles all objects, freed or not, and forgets them. */

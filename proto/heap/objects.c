@@ -41,18 +41,17 @@ void objects_clear(struct objects *objects)
 	*objects = (struct objects){ 0 };
 }
 
-/* The key's edge, or the unused one where it would go; NULL if there is neither. */
+/* The key's edge, or the unused one where it would go; another if there is neither. */
 static struct edge *probe(struct edge *edges, uint32_t mask, uint32_t key)
 {
 	uint32_t start = mask < EDGES_IN_PLACE ? 0 : (uint32_t)(key * 0x9e3779b97f4a7c15 >> 32);
 
-	for (uint32_t i = 0; i <= mask; i++) {
+	for (uint32_t i = 0;; i++) {
 		struct edge *edge = &edges[(start + i) & mask];
 
-		if (edge->key == key || !edge->key)
+		if (edge->key == key || !edge->key || i == mask)
 			return edge;
 	}
-	return NULL;
 }
 
 static void grow(struct object *object)
@@ -78,7 +77,7 @@ struct edge *object_edge(struct object *object, uint64_t offset)
 	uint32_t key = MAX((uint32_t)offset ^ UINT32_C(1) << 31, 1);
 	struct edge *edge = probe(object_edges(object), object->edge_mask, key);
 
-	if (edge && edge->key)
+	if (edge->key == key)
 		return edge;
 
 	if (object->edges_used >= MAX(EDGES_IN_PLACE, object->edge_mask / 4 * 3)) {

@@ -285,11 +285,12 @@ int main(int argc, char **argv)
 	if (n_threads - 1 >= THREADS_MAX || n_heaps - 1 >= HEAPS_MAX)
 		return EXIT_FAILURE;
 
-	for (unsigned short i = 0; i < n_heaps; i++)
+	for (unsigned i = 0; i < n_heaps; i++)
 		heaps[i] = (struct heap){
 			.lock = PTHREAD_MUTEX_INITIALIZER,
 			.trace = tracedd_heap_new((char[]){ (char)('0' + i), '\0' }),
-			.random = { 1, i, (unsigned short)strtoul(argv[1], NULL, 10) },
+			.random = { 1, (unsigned short)i,
+				    (unsigned short)strtoul(argv[1], NULL, 10) },
 			.objects = calloc(OBJECTS_MAX, sizeof(struct object)),
 		};
 
