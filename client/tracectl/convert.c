@@ -80,7 +80,9 @@ static void summarise(const struct conversion *conversion, const struct read_res
 		const struct omission *omission =
 			&g_array_index(result->omissions, struct omission, i);
 
-		say("not carried over: %s (%" PRIu64 ")", omission->what, omission->count);
+		/* `heap -o` has made those anew. */
+		if (!conversion->stage || !g_str_has_prefix(omission->what, "heap profile"))
+			say("not carried over: %s (%" PRIu64 ")", omission->what, omission->count);
 	}
 	if (format_heap_records_left_out(conversion->format))
 		say("not carried over: heap records, which only Perfetto files hold (%" PRIu64 ")",

@@ -94,3 +94,13 @@ char *preload_for(const char *program, const char *library, const char *option, 
 	return g_strconcat(needs_link ? link : folder, "/tracedd/", library,
 			   earlier && *earlier ? ":" : NULL, earlier, NULL);
 }
+
+void preload_apply(const char *list)
+{
+	/* AddressSanitizer would end a program in which another library comes before its own. */
+	g_autofree char *options =
+		g_strconcat("verify_asan_link_order=0:", g_getenv("ASAN_OPTIONS"), NULL);
+
+	(void)setenv("ASAN_OPTIONS", options, 1);
+	(void)setenv("LD_PRELOAD", list, 1);
+}

@@ -8,3 +8,5 @@
  */
 char *preload_for(const char *program, const char *library, const char *option,
 		  const char *scratch);
+/* In the child that is about to execute the program. */
+void preload_apply(const char *list);

@@ -50,7 +50,7 @@ static void prepare_command(const void *data)
 	(void)setenv("TRACEDD_DIR", run->daemon.folder, 1);
 	(void)setenv("TRACEDD_WAIT_MS", "10000", 1);
 	if (run->preload)
-		(void)setenv("LD_PRELOAD", run->preload, 1);
+		preload_apply(run->preload);
 }
 
 static bool choose_preload(struct run *run)

@@ -202,6 +202,8 @@ void track_table_drop_process(struct track_table *tracks, GString *out,
 	if (!g_str_equal(process->name, state->description.name))
 		packet_process(out, state->description.place, process);
 	packet_gone(out, state->description.place.uuid);
+	/* A reader now forgets its tracks, and after an exec the same uuids come back. */
+	memset(tracks->described, 0, sizeof(tracks->described));
 
 	tracks->processes->pdata[process->index] = NULL;
 	g_hash_table_unref(state->async_lanes);

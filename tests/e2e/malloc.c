@@ -76,6 +76,7 @@ TEST(perfetto_has_the_counter_and_flame_graphs_across_fork_and_exec)
 	assert_row(csv_of(""), "*;main;forks;leak", "1,1000,1000,1000");
 	assert_row(csv_of(""), "*;main;forks;in_child;leak", "1,1000,1000,1000");
 	assert_row(csv_of(""), "*;main;leak", "1,1000,1000,1000");
+	assert_lacks(shell_ok("tracectl heap -o again.pftrace out.pftrace").err, "not carried");
 	assert_trace(
 		"out.pftrace",
 		"SELECT CAST(max(value) AS INT) FROM counter JOIN process_counter_track t"
@@ -206,8 +207,19 @@ TEST(program_keeps_its_errno_and_descriptors)
 	shell_ok("tracectl record --heap -o - --format perfetto.gz malloc_cases harmless "
 		 ">out.pftrace");
 	assert_row(csv_of(""), "*;harmless;churn", "100,2400,24,0");
-	assert_lacks(shell_ok(RECORD "ls -l /proc/self/fd </dev/null >fds 2>&1 && cat fds").out,
-		     "4 -> pipe");
+	assert_lacks(
+		shell_ok(RECORD "ls -l /proc/self/fd </dev/null >fds 2>&1 && grep ' [34] -> ' fds")
+			.out,
+		"pipe");
+}
+
+TEST(program_with_address_sanitizer_still_runs)
+{
+	require_preloading();
+	shell_ok("gcc -fsanitize=address -w -D_GNU_SOURCE -DTRACEDD_DISABLE -I'" TEST_SOURCE
+		 "/client/include' " CASES " && ASAN_OPTIONS=detect_leaks=0 " RECORD
+		 "./a.out leak");
+	assert_row(csv_of(""), "*;main;leak", "1,1000,1000,1000");
 }
 
 TEST(lost_records_make_the_figures_inexact)
