@@ -1,14 +1,17 @@
 #include "proto/heap/addresses.h"
 
-#include <string.h>
+/* Random, so that a program cannot choose addresses that collide in the daemon. */
+static uint64_t multiplier;
 
 static unsigned hash_key(const void *key)
 {
-	return (unsigned)(*(const uint64_t *)key * 0x9e3779b97f4a7c15 >> 32);
+	return (unsigned)(*(const uint64_t *)key * multiplier >> 32);
 }
 
 void addresses_init(struct addresses *map)
 {
+	if (!multiplier)
+		multiplier = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
 	*map = (struct addresses){
 		.pages = g_hash_table_new_full(hash_key, g_int64_equal, g_free, NULL),
 	};
@@ -99,20 +102,21 @@ static void take_from_page(struct addresses *map, struct address_page *page, uin
 	drop_if_empty(map, page);
 }
 
-void addresses_take_range(struct addresses *map, uint64_t start, uint64_t end, GArray *ret)
+uint64_t addresses_take_range(struct addresses *map, uint64_t start, uint64_t end, GArray *ret)
 {
 	uint64_t first = start / ADDRESS_PAGE_BYTES, last = (end - 1) / ADDRESS_PAGE_BYTES;
 
 	g_array_set_size(ret, 0);
 	if (start >= end)
-		return;
+		return 0;
 
 	if (last - first > g_hash_table_size(map->pages)) {
-		g_autofree void **pages = g_hash_table_get_keys_as_array(map->pages, NULL);
+		unsigned count;
+		g_autofree void **pages = g_hash_table_get_keys_as_array(map->pages, &count);
 
 		for (void **page = pages; *page; page++)
 			take_from_page(map, *page, start, end, ret);
-		return;
+		return count;
 	}
 
 	for (unsigned left = map->alignments; left; left &= left - 1) {
@@ -124,4 +128,5 @@ void addresses_take_range(struct addresses *map, uint64_t start, uint64_t end, G
 				take_from_page(map, page, start, end, ret);
 		}
 	}
+	return (last - first + 1) * (unsigned)__builtin_popcount(map->alignments);
 }

@@ -60,5 +60,6 @@ static inline uint32_t addresses_get(struct addresses *map, uint64_t address)
 uint32_t addresses_put(struct addresses *map, uint64_t address, uint32_t value);
 uint32_t addresses_take(struct addresses *map, uint64_t address);
 
-/* Moves the numbers of all addresses from `start` to before `end` into `ret`, an array of them. */
-void addresses_take_range(struct addresses *map, uint64_t start, uint64_t end, GArray *ret);
+/* Moves the numbers of all addresses from `start` to before `end` into `ret`, an array of them.
+ * Returns how many pages it looked for. */
+uint64_t addresses_take_range(struct addresses *map, uint64_t start, uint64_t end, GArray *ret);

@@ -9,6 +9,9 @@
 enum {
 	HEAPS_MAX = 256,
 	RECORDS_PER_CHECK = 1024,
+	/* Of pages that ranges may look for, so that no program can stall the daemon with them. */
+	LOOKS_AT_FIRST = 16 * 1024 * 1024,
+	LOOKS_PER_RECORD = 32,
 	PAGES_MAX = 256 * 1024, /* of all heaps: 70 MiB, for 128 MiB of small objects */
 };
 
@@ -24,7 +27,7 @@ struct level {
 struct gauge {
 	GPtrArray *levels; /* the one used last comes first */
 	GArray *freed;
-	unsigned records;
+	uint64_t records, looks;
 };
 
 static void level_free(void *data)
@@ -120,7 +123,8 @@ static void apply(struct gauge *gauge, struct level *level, const struct heap_re
 		subtract(level, addresses_take(&level->sizes, words[1]));
 		break;
 	case HEAP_FREE_RANGE:
-		addresses_take_range(&level->sizes, words[1], words[2], gauge->freed);
+		gauge->looks +=
+			addresses_take_range(&level->sizes, words[1], words[2], gauge->freed);
 		for (unsigned i = 0; i < gauge->freed->len; i++)
 			subtract(level, g_array_index(gauge->freed, uint32_t, i));
 		break;
@@ -169,6 +173,8 @@ void gauge_take(struct gauge *gauge, const struct event *event, struct sink *sin
 		heap_send_counter(sink, event, event->time, level->name, level->bytes);
 	}
 	if (record.op == HEAP_DELETE || record.op == HEAP_SKIPPED ||
+	    (record.op == HEAP_FREE_RANGE &&
+	     gauge->looks > LOOKS_AT_FIRST + gauge->records * LOOKS_PER_RECORD) ||
 	    (++gauge->records % RECORDS_PER_CHECK == 0 && is_over_limit(gauge)))
 		g_ptr_array_remove_fast(gauge->levels, level);
 }

@@ -1,6 +1,7 @@
 /*
  * Gives a recording a counter of each collected heap's size. A runtime does not say how much it
- * frees, so this keeps the size of every object; past a limit on memory, a heap's counter ends.
+ * frees, so this keeps the size of every object; past a limit on memory or work, a heap's counter
+ * ends.
  */
 #pragma once
 
