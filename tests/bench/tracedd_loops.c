@@ -120,18 +120,11 @@ static void heap_records(int64_t events)
 }
 
 const struct loop loops[] = {
-	{ "span", span },
-	{ "scope", scope },
-	{ "instant", instant },
-	{ "integers", integers },
-	{ "string", string },
-	{ "printf", formatted },
-	{ "name", run_time_name },
-	{ "counter", counter },
-	{ "flow", flow },
-	{ "async", async },
-	{ "complete", complete },
-	{ "requests", requests },
-	{ "heap", heap_records },
-	{ 0 },
+	{ "span", span },          { "scope", scope },
+	{ "instant", instant },    { "integers", integers },
+	{ "string", string },      { "printf", formatted },
+	{ "name", run_time_name }, { "counter", counter },
+	{ "flow", flow },          { "async", async },
+	{ "complete", complete },  { "requests", requests },
+	{ "heap", heap_records },  { 0 },
 };
