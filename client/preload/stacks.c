@@ -11,6 +11,8 @@
 enum {
 	GUESS_BITS = 12,
 	STEPS_MAX = 1 << 19,
+	/* Most stacks are rare. Keeping the steps of a sample finds those that are not. */
+	SAMPLE_EVERY = 64,
 };
 
 struct step {
@@ -22,7 +24,7 @@ union stack {
 	uint64_t word;
 	struct {
 		uint32_t id;
-		uint32_t steps; /* where they start; 0 if there was no room to keep them */
+		uint32_t steps; /* where they start; 0 if they are not kept */
 	};
 };
 
@@ -44,6 +46,7 @@ static struct state {
 
 /* The link maps of the modules that rules were learnt in, which a forked child inherits. */
 static struct table learnt_in;
+static __thread unsigned met_without_steps;
 
 bool stacks_start(void)
 {
@@ -117,7 +120,7 @@ static union rule learn(uintptr_t pc)
 static union stack add_stack(struct frame frame)
 {
 	struct step *steps = &state->steps[state->n_steps + 1];
-	union stack stack = { 0 };
+	union stack stack;
 	uint64_t hash = 0;
 	size_t depth = 0;
 	union rule rule;
@@ -130,16 +133,15 @@ static union stack add_stack(struct frame frame)
 		steps[depth++] = (struct step){ frame.pc, rule };
 	} while (depth < MALLOC_DEPTH_MAX && unwind_step(&frame, rule));
 
-	if (table_find(&state->whole, hash))
-		return (union stack){ table_find(&state->whole, hash) };
-
-	steps[depth].pc = 0;
-	if (state->n_steps + depth < STEPS_MAX) {
+	stack.word = table_find(&state->whole, hash);
+	if (!stack.word) {
+		while (depth > 0)
+			stack.id = (uint32_t)extend(stack.id, steps[--depth].pc);
+	} else if (!stack.steps && state->n_steps + depth < STEPS_MAX) {
+		steps[depth].pc = 0;
 		stack.steps = state->n_steps + 1;
 		state->n_steps += (uint32_t)depth + 1;
 	}
-	while (depth > 0)
-		stack.id = (uint32_t)extend(stack.id, steps[--depth].pc);
 	/* After its records, which are thus earlier than any use by another thread. */
 	table_add(&state->whole, hash, stack.word);
 	return stack;
@@ -178,7 +180,9 @@ static union stack identify(const struct frame *start)
 	} while (++depth < MALLOC_DEPTH_MAX && unwind_step(&frame, rule));
 
 	stack.word = table_find(&state->whole, hash);
-	return stack.word ? stack : identify_slowly(start);
+	if (!stack.word || (!stack.steps && ++met_without_steps % SAMPLE_EVERY == 0))
+		return identify_slowly(start);
+	return stack;
 }
 
 /* Makes the steps that unwinding would, but no load has to wait for the one before it. */

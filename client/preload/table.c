@@ -14,10 +14,11 @@ static size_t size_for(size_t count)
 static void put(struct table_slots *slots, uint64_t key, uint64_t value)
 {
 	size_t i = table_home(key);
+	uint64_t found;
 
-	while (atomic_load_explicit(&slots->slot[i & slots->mask].key, memory_order_relaxed))
+	while ((found = slots->slot[i & slots->mask].key) && found != key)
 		i++;
-	slots->used++;
+	slots->used += !found;
 	/* Pairs with table_find(): who sees the key sees its value. */
 	atomic_store_explicit(&slots->slot[i & slots->mask].value, value, memory_order_release);
 	atomic_store_explicit(&slots->slot[i & slots->mask].key, key, memory_order_release);

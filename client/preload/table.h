@@ -55,6 +55,7 @@ static inline uint64_t table_find(const struct table *table, uint64_t key)
 	}
 }
 
-/* These need the writer's lock. Without memory, a key is not added. */
+/* These need the writer's lock. A key that is there gets the new value; without memory, none is
+ * added. */
 void table_add(struct table *table, uint64_t key, uint64_t value);
 void table_clear(struct table *table);
