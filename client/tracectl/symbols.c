@@ -44,15 +44,16 @@ void symbols_free(struct symbols *symbols)
 	g_free(symbols);
 }
 
-/* Of a function's aliases, the one with the fewest underscores in front comes last, and is used. */
+/* Of a function's aliases, the plainest comes last, and is used. */
 static int compare_functions(const void *left, const void *right)
 {
 	const struct function *a = left, *b = right;
 	int underscores = (int)strspn(b->name, "_") - (int)strspn(a->name, "_");
+	int length = (int)strlen(b->name) - (int)strlen(a->name);
 
 	if (a->start != b->start)
 		return a->start < b->start ? -1 : 1;
-	return underscores ? underscores : strcmp(b->name, a->name);
+	return underscores ? underscores : length ? length : strcmp(b->name, a->name);
 }
 
 static void read_functions(struct module *module, Dwfl_Module *file)
