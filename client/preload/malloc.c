@@ -78,7 +78,8 @@ void *hook_leave_allocated(void *block, size_t size, const struct frame *caller)
 	if (block) {
 		uint64_t stack = stacks_identify(caller);
 
-		clock_fence();
+		if (!__libc_single_threaded)
+			clock_fence();
 		RECORD(MALLOC_ALLOC, (uintptr_t)block, size, stack);
 		this_hook.last_allocated = block;
 	}

@@ -3,6 +3,7 @@
  * well before it. These loops take such a run, and stop at the first record that is anything else.
  */
 #include "proto/event/place.h"
+#include "proto/heap/record.h"
 
 enum {
 	SKIM_DEPTH = 32
@@ -14,7 +15,17 @@ static inline const uint8_t *record_end(const uint8_t *at, uint32_t tag)
 					      : at + RECORD_PAYLOAD_HEAD + load16(at + RECORD_HEAD);
 }
 
-/* Sends begins and ends, and instants that have no extras. */
+/* Unlike a collected heap's, these need not pass the gauge. */
+static inline bool is_malloc_record(const uint8_t *at, uint32_t tag)
+{
+	const uint8_t *extras = at + RECORD_PAYLOAD_HEAD;
+
+	return (uint8_t)tag == (RECORD_INSTANT | TAG_PAYLOAD) &&
+	       load16(at + RECORD_HEAD) > HEAP_EXTRA_HEAD && extras[0] == EXTRA_HEAP &&
+	       extras[HEAP_EXTRA_HEAD] >= HEAP_MALLOC_FIRST;
+}
+
+/* Sends begins and ends, instants that have no extras, and the records of malloc. */
 static void send_run(const struct place *place, struct cursor *cursor, uint64_t until)
 {
 	struct stack *own = &place->thread->own;
@@ -46,7 +57,7 @@ static void send_run(const struct place *place, struct cursor *cursor, uint64_t 
 			event.kind = EVENT_END;
 			event.site = span->site;
 			event.start = span->time;
-		} else if ((uint8_t)tag == RECORD_INSTANT) {
+		} else if ((uint8_t)tag == RECORD_INSTANT || is_malloc_record(at, tag)) {
 			event.kind = EVENT_INSTANT;
 			event.site = sites[tag >> TAG_SITE_SHIFT];
 		} else {

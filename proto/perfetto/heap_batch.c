@@ -123,6 +123,8 @@ static inline uint64_t take_varint(struct input *input)
 {
 	uint64_t value = 0;
 
+	if (G_LIKELY(input->at < input->end && *input->at < 0x80))
+		return *input->at++;
 	for (unsigned shift = 0; input->at < input->end && shift < 64; shift += 7) {
 		uint8_t byte = *input->at++;
 
