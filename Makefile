@@ -30,7 +30,7 @@ endif
 
 WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes
 PROTO_PACKAGES := glib-2.0 libprotobuf-c libisal zlib yajl
-TRACECTL_PACKAGES := $(PROTO_PACKAGES) ncursesw
+TRACECTL_PACKAGES := $(PROTO_PACKAGES) ncursesw libdw
 DAEMON_PACKAGES := $(PROTO_PACKAGES) libsystemd liburing
 
 BASE_FLAGS = -std=c11 -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include
@@ -105,12 +105,12 @@ $(BUILD)/bin/tracedd: $(call objects,daemon/*.c) $(CORE)
 	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(DAEMON_PACKAGES)) -lm
 
 $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
-	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(TRACECTL_PACKAGES)) -lm
+	$(call step,LINK) $(link) $(shell $(PKG_CONFIG) --libs $(TRACECTL_PACKAGES)) -liberty -lm
 
 # ---- libtracedd ----
 
 # In an optimised build, what does not run for each event or block is made small instead of fast.
-LIB_HOT := client/lib/emit.c client/lib/extras.c shm/writer.c
+LIB_HOT := client/lib/emit.c client/lib/extras.c client/lib/heap.c shm/writer.c
 size_flag = $(if $(filter $<,$(LIB_HOT)),,$(if $(filter -O2 -O3,$(CFLAGS)),-Os))
 
 $(BUILD)/pic/%.o: %.c $(BUILD)/flags
@@ -171,6 +171,7 @@ install: all
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),$(root)/$(file))
 
+include client/preload/preload.mk
 include systemd/packaging.mk
 
 clean:
@@ -194,6 +195,9 @@ test:
 USE_LIBRARY = -L$(BUILD)/lib -ltracedd -Wl,-rpath,'$$ORIGIN/../lib' -pthread
 
 $(BUILD)/examples/tile_server: $(call objects,docs/examples/tile_server/*.c) $(BUILD)/lib/libtracedd.so
+	$(call step,LINK) $(link) $(USE_LIBRARY)
+
+$(BUILD)/examples/collector: $(call objects,docs/examples/collector/*.c) $(BUILD)/lib/libtracedd.so
 	$(call step,LINK) $(link) $(USE_LIBRARY)
 
 run-demo: $(PROGRAMS) $(BUILD)/examples/tile_server

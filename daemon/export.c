@@ -56,6 +56,7 @@ static void release(struct export *export)
 		return;
 
 	export->totals = totals_so_far(export);
+	export->totals.heap_records_left_out = last_file(export)->totals.heap_records_left_out;
 	export->bytes = export_bytes(export);
 	/* In this order, since each tells the next about all that goes. */
 	g_clear_pointer(&export->nesting, nesting_free);
@@ -224,6 +225,7 @@ struct export *export_new(struct daemon *daemon, struct destination *destination
 	filter.categories = export->categories;
 	filter.process_glob = export->process_glob;
 	export->nesting = nesting_new(export_sink(export), &filter);
+	nesting_gauge_heaps(export->nesting);
 
 	store_init(&export->store);
 	g_queue_push_tail_link(&daemon->exports, &export->link);

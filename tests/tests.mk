@@ -11,7 +11,7 @@ TEST_PROGRAMS := $(patsubst tests/e2e/%,$(BUILD)/tests/%,$(basename $(wildcard t
 TEST_CXX := $(if $(and $(findstring clang,$(CC)),$(filter default,$(origin CXX))),$(subst clang,clang++,$(CC)),$(CXX))
 TEST_FLAGS = -DTEST_SOURCE='"$(CURDIR)"' -DTEST_BUILD='"$(abspath $(BUILD))"' \
 	-DTEST_CC='"$(CC)"' -DTEST_CFLAGS='"$(CFLAGS) $(LDFLAGS)"'
-TEST_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs check $(DAEMON_PACKAGES) $(TRACECTL_PACKAGES)) -lm
+TEST_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs check $(DAEMON_PACKAGES) $(TRACECTL_PACKAGES)) -liberty -lm
 TEST_PROGRAM_FLAGS = -D_GNU_SOURCE -I. -Iclient/include $(CPPFLAGS) $(CFLAGS) -MMD -MP -pthread $(LDFLAGS)
 TEST_PROGRAM_LIBS = -L$(BUILD)/lib -Wl,-rpath,$(abspath $(BUILD))/lib -ltracedd
 
@@ -41,7 +41,7 @@ $(BUILD)/tests/programs/%: tests/e2e/programs/%.cc | $(BUILD)/lib/libtracedd.so
 	$(TEST_CXX) -std=c++17 $(filter-out %-prototypes,$(WARNINGS)) $(TEST_PROGRAM_FLAGS) -o $@ $< $(TEST_PROGRAM_LIBS)
 
 .PHONY: check test-programs
-test-programs: $(TEST_SUITES:%=$(BUILD)/tests/%) $(if $(filter e2e/%,$(TEST_SUITES)),all $(TEST_PROGRAMS))
+test-programs: $(TEST_SUITES:%=$(BUILD)/tests/%) $(if $(filter e2e/%,$(TEST_SUITES)),all $(BUILD)/examples/collector $(TEST_PROGRAMS))
 
 check: test-programs
 	@tests/support/run-suites $(BUILD)/tests $(TEST_JOBS) '$(TESTS)' $(TEST_SUITES)

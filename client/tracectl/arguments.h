@@ -32,6 +32,7 @@ enum option_id {
 	OPTION_KEEP,
 	OPTION_LOSSY,
 	OPTION_SYSTRACE,
+	OPTION_HEAP,
 	OPTION_LAST,
 	OPTION_SINCE,
 	OPTION_UNTIL,
@@ -45,6 +46,13 @@ enum option_id {
 	OPTION_INTERVAL,
 	OPTION_SNAPSHOTS,
 	OPTION_SORT,
+	OPTION_LEAKS,
+	OPTION_TEMPORARY,
+	OPTION_SPANS,
+	OPTION_OBJECTS,
+	OPTION_COLLECTIONS,
+	OPTION_TIMELINE,
+	OPTION_AT,
 	OPTION_HELP,
 	OPTION_VERSION,
 	OPTION_COUNT,
@@ -61,6 +69,7 @@ enum option_id {
 #define FILTER_OPTIONS                                                                  \
 	(SELECTION_OPTIONS | OPTION_BIT(LAST) | OPTION_BIT(SINCE) | OPTION_BIT(UNTIL) | \
 	 OPTION_BIT(CONTEXT) | OPTION_BIT(CONTEXT_GROUP))
+#define HEAP_TABLE_OPTIONS (OPTION_BIT(OBJECTS) | OPTION_BIT(COLLECTIONS) | OPTION_BIT(TIMELINE))
 
 enum sort_key {
 	SORT_SELF,
@@ -109,6 +118,8 @@ struct arguments {
 	double fail_above; /* percent */
 	uint64_t interval_ns, snapshots;
 	enum sort_key sort;
+	uint64_t at_ns;
+	char *at_text;
 };
 
 #define GIVEN(arguments, name) (((arguments)->given & OPTION_BIT(name)) != 0)

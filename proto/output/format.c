@@ -99,9 +99,24 @@ struct sink *format_sink(struct format *format)
 	return &format->encoder->sink;
 }
 
+struct encoder *format_encoder(struct format *format)
+{
+	return format->encoder;
+}
+
 size_t format_pending(const struct format *format)
 {
 	return format->encoder->out->len;
+}
+
+GString *format_out(struct format *format)
+{
+	return format->encoder->out;
+}
+
+uint64_t format_heap_records_left_out(const struct format *format)
+{
+	return format->encoder->heap_records_left_out;
 }
 
 void format_finish(struct format *format, const struct totals *totals)
@@ -133,6 +148,7 @@ GString *format_take(struct format *format, GString *empty)
 {
 	GString *pending = format->encoder->out, *piece = pending;
 
+	format->encoder->pieces_taken++;
 	if (!format->packets && !format->file) {
 		format->encoder->out = empty;
 		return pending;

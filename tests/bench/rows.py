@@ -16,8 +16,9 @@ from statistics import median
 from typing import Optional
 
 import lttng_peer
-from harness import Daemon, Worker, expect_all_arrived, expect_summary, peak_memory, run
-from harness import start_daemon, start_worker
+import malloc_peer
+from harness import Daemon, Failure, Word, Worker, expect_all_arrived, expect_summary
+from harness import peak_memory, run, start_daemon, start_worker
 
 ROUNDS = 31  # of bursts in one program
 RUNS = 5  # of whole recordings
@@ -25,6 +26,7 @@ BURST = 1 << 19  # fits in the region whatever the event, even if the daemon get
 LONG_RUN = 1 << 24
 RING_EVENTS = 1 << 22  # fits in the default ring
 IDLE_S = 2
+COLLECTOR_REQUESTS = 100_000  # about 15 M heap records
 MB = 10**6
 # What `report` answers, but for percentiles and recursion, which would cost trace_processor more.
 REPORT_SQL = """
@@ -302,6 +304,48 @@ def idle(bench: Bench) -> Figures:
             yield from at_rest("after a session", daemon)
 
 
+def merlin(bench: Bench) -> Figures:
+    tracectl, trace = bench.build / "bin/tracectl", bench.scratch / "heap.pftrace"
+    collector = bench.build / "examples/collector"
+    summary = run(tracectl, "record", "-o", trace, collector, str(COLLECTOR_REQUESTS)).stderr
+    records = int(summary.split(" events")[0].split()[-1])
+    expect_summary(summary, records)
+    seconds = median(malloc_peer.wall_s(tracectl, "heap", trace)[0] for _ in range(RUNS))
+    yield Figure("heap records in a file", trace.stat().st_size / records, "bytes each", at_most=12)
+    yield Figure("Merlin analysis", records / seconds / 1e6, "M records/s", at_least=10)
+    yield Figure("its peak memory", peak_memory(tracectl, "heap", trace) / 1024, "MiB")
+    trace.unlink()
+
+
+def against_heaptrack(bench: Bench, label: str, command: list[Word]) -> Figures:
+    trace = bench.scratch / "malloc.pftrace"
+    ways: list[list[Word]] = [[], [bench.build / "bin/tracectl", "record", "--heap", "-o", trace]]
+    if shutil.which("heaptrack"):
+        ways.append(["heaptrack", "-o", bench.scratch / "heaptrack"])
+    runs = [[malloc_peer.wall_s(*way, *command) for way in ways] for _ in range(RUNS)]
+    if not all(" allocations" in each[1][1] and ", 0 lost" in each[1][1] for each in runs):
+        raise Failure(f"the recording is not whole: {runs[-1][1][1].strip()}")
+
+    alone, ours, *peer = (median(seconds for seconds, _ in way) for way in zip(*runs))
+    yield Figure(f"{label}, alone", alone, "s")
+    yield Figure("--heap adds", ours - alone, "s")
+    if not peer:
+        raise Skipped("the comparison needs Debian's heaptrack")
+    yield Figure("heaptrack adds", peer[0] - alone, "s")
+    yield Figure("--heap against heaptrack", (ours - alone) / (peer[0] - alone), "x", at_most=0.5)
+
+
+def malloc_loop(bench: Bench) -> Figures:
+    command: list[Word] = [bench.build / "bench/malloc_loop", str(malloc_peer.LOOP_PAIRS)]
+    yield from against_heaptrack(bench, "malloc loop at depth 10", command)
+
+
+def malloc_in(program: str, bench: Bench) -> Figures:
+    if not shutil.which(program, path=os.defpath):
+        raise Skipped(f"it needs Debian's {program}")
+    yield from against_heaptrack(bench, program, malloc_peer.REAL_PROGRAMS[program](bench.scratch))
+
+
 ROWS: dict[str, Callable[[Bench], Figures]] = {
     "span": partial(event, "BEGIN and END", 1.15),
     "scope": partial(event, "SCOPE", 1.15, loop="scope"),
@@ -314,6 +358,7 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "flow": partial(event, "with a flow", 1.3, loop="flow"),
     "async": partial(event, "ASYNC_BEGIN and ASYNC_END", 1.3, loop="async"),
     "complete": partial(event, "COMPLETE, given its times", None, loop="complete"),
+    "heap": partial(event, "heap record", 1.5, loop="heap"),
     "off": off,
     "static": partial(event, "span, static library", 1.15, program="static"),
     "boottime": partial(event, "span, --clock boottime", None, clock="boottime"),
@@ -330,6 +375,11 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "report": report,
     "report-json": report_json,
     "report-rss": report_memory,
+    "merlin": merlin,
+    "malloc": malloc_loop,
+    "malloc-sql": partial(malloc_in, "sqlite3"),
+    "malloc-git": partial(malloc_in, "git"),
+    "malloc-py": partial(malloc_in, "python3"),
     "library": library,
     "idle": idle,
 }
