@@ -32,7 +32,7 @@ static void take(struct stage *stage, struct item *item)
 
 	if (event->time <= INT64_MAX)
 		survey->end_time = MAX(survey->end_time, event->time);
-	if (event->kind == EVENT_BEGIN && item->track_kind)
+	if (event->kind > EVENT_COMPLETE || (event->kind == EVENT_BEGIN && item->track_kind))
 		return;
 
 	extent = extent_of(survey, event->thread);
