@@ -125,7 +125,10 @@ static int write_copy(const struct arguments *arguments, struct views *views)
 {
 	struct annotator annotator = {
 		.stage = { start_copy, finish_copy },
-		.sink = { copy_event, copy_track_gone, copy_thread_gone, copy_process_gone },
+		.sink = { .event = copy_event,
+			  .track_gone = copy_track_gone,
+			  .thread_gone = copy_thread_gone,
+			  .process_gone = copy_process_gone },
 		.views = views,
 	};
 
@@ -155,8 +158,10 @@ static int show(struct arguments *arguments, struct views *views)
 int command_heap(const struct arguments *arguments)
 {
 	struct arguments own = *arguments; /* reading may change its time for --at */
-	struct views views = { .sink = { on_event, on_track_gone, on_thread_gone,
-					 on_process_gone } };
+	struct views views = { .sink = { .event = on_event,
+					 .track_gone = on_track_gone,
+					 .thread_gone = on_thread_gone,
+					 .process_gone = on_process_gone } };
 	int r;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(constructors); i++)

@@ -259,12 +259,13 @@ struct heap_view *heap_malloc_view(const struct arguments *arguments)
 {
 	struct view *view = g_new0(struct view, 1);
 
-	view->public =
-		(struct heap_view){ .sink = { on_event, NULL, on_thread_gone, on_process_gone },
-				    .finish = finish,
-				    .print = print,
-				    .annotate = annotate,
-				    .free = destroy };
+	view->public = (struct heap_view){ .sink = { .event = on_event,
+						     .thread_gone = on_thread_gone,
+						     .process_gone = on_process_gone },
+					   .finish = finish,
+					   .print = print,
+					   .annotate = annotate,
+					   .free = destroy };
 	view->arguments = arguments;
 	view->profile = malloc_profile_new(NULL);
 	return &view->public;

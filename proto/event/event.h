@@ -162,6 +162,12 @@ struct sink {
 			   bool open);
 	void (*thread_gone)(struct sink *sink, struct thread *thread);
 	void (*process_gone)(struct sink *sink, struct process *process);
+	/*
+	 * A shortcut for the commonest span: on a thread's own track, with no extras and nothing
+	 * inside. If it returns false, the begin and the end come as events.
+	 */
+	bool (*leaf)(struct sink *sink, const struct thread *thread, const struct site *site,
+		     uint64_t start, uint64_t end);
 };
 
 /* What went into a file. Only a program's own events count, a begin and an end as one each. */

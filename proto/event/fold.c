@@ -18,7 +18,6 @@ enum {
 	NAMES_MAX = 64 * 1024, /* spans of further names, or of too long a one, are kept */
 
 	STEM_MAX = UINT8_MAX - (sizeof(KEY_SELF) - 1),
-	ROW_SIZE_MAX = 2 * (EXTRA_WORD_SIZE + 1 + UINT8_MAX),
 	TABLE_SIZE_MAX = 16 * 1024, /* on one event */
 };
 
@@ -48,11 +47,20 @@ struct fold_track {
 struct fold {
 	struct relay relay;
 	char *patterns;
-	GPtrArray *stems; /* by name: the key without its last part */
+	GPtrArray *blanks; /* by name: a row's extras, as a GByteArray, with zeros for the values */
 	GHashTable *names;
 	GByteArray *extras;
 	uint64_t events;
 };
+
+static GByteArray *add_blank(GByteArray *blank, const char *stem, const char *suffix)
+{
+	g_autofree char *key = g_strconcat(stem, suffix, NULL);
+	uint8_t bytes[EXTRA_WORD_SIZE + 1 + UINT8_MAX];
+
+	return g_byte_array_append(blank, bytes,
+				   (unsigned)(extra_put_count(bytes, key, 0) - bytes));
+}
 
 static uint32_t name_of(struct fold *fold, const struct event *event)
 {
@@ -62,12 +70,14 @@ static uint32_t name_of(struct fold *fold, const struct event *event)
 	g_autofree char *stem = g_strconcat(KEY_PREFIX, category, "/", name, NULL);
 	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(fold->names, stem));
 
-	if (known || strlen(stem) > STEM_MAX || fold->stems->len == NAMES_MAX)
+	if (known || strlen(stem) > STEM_MAX || fold->blanks->len == NAMES_MAX)
 		return known ? known : NAME_KEPT;
 
-	g_hash_table_insert(fold->names, stem, GUINT_TO_POINTER(fold->stems->len));
-	g_ptr_array_add(fold->stems, g_steal_pointer(&stem));
-	return fold->stems->len - 1;
+	g_ptr_array_add(fold->blanks,
+			add_blank(add_blank(g_byte_array_new(), stem, KEY_COUNT), stem, KEY_SELF));
+	g_hash_table_insert(fold->names, g_steal_pointer(&stem),
+			    GUINT_TO_POINTER(fold->blanks->len - 1));
+	return fold->blanks->len - 1;
 }
 
 static uint32_t classify(struct fold *fold, const struct fold_track *track,
@@ -121,14 +131,19 @@ static inline void begin_folded(struct fold *fold, struct fold_track *track, uin
 	fold->events++;
 }
 
+static inline void add_child(struct fold_track *track, uint64_t start, uint64_t end)
+{
+	track->last = end;
+	if (track->depth > 0)
+		track->frames[track->depth - 1].children += end - start;
+}
+
 /* Returns the span's frame. */
 static inline const struct frame *pop(struct fold_track *track, const struct event *end)
 {
 	const struct frame *frame = &track->frames[--track->depth];
 
-	track->last = end->time;
-	if (track->depth > 0)
-		track->frames[track->depth - 1].children += end->time - end->start;
+	add_child(track, end->start, end->time);
 	return frame;
 }
 
@@ -154,19 +169,13 @@ static void drop_rows(struct fold_track *track, uint32_t first)
 
 static void append_row(struct fold *fold, const struct row *row)
 {
-	uint8_t bytes[ROW_SIZE_MAX], *at = bytes;
-	char key[UINT8_MAX + 1], *suffix;
+	const GByteArray *blank = fold->blanks->pdata[row->name];
+	unsigned start = fold->extras->len;
+	uint8_t *bytes = g_byte_array_append(fold->extras, blank->data, blank->len)->data + start;
 
-	if (row->name == NAME_TRUNCATED) {
-		at = extra_put_count(at, KEY_TRUNCATED, row->self);
-	} else {
-		suffix = stpcpy(key, fold->stems->pdata[row->name]);
-		stpcpy(suffix, KEY_COUNT);
-		at = extra_put_count(at, key, row->count);
-		stpcpy(suffix, KEY_SELF);
-		at = extra_put_count(at, key, row->self);
-	}
-	g_byte_array_append(fold->extras, bytes, (unsigned)(at - bytes));
+	/* The first key's size says where its value is. A row with only one then overwrites it. */
+	store64(bytes + 4 + 1 + bytes[4], row->count);
+	store64(bytes + blank->len - sizeof(uint64_t), row->self);
 }
 
 static void send_instant(struct fold *fold, const struct fold_track *track, struct sink *sink)
@@ -316,6 +325,23 @@ static void on_event(struct sink *sink, const struct event *event)
 	}
 }
 
+static bool on_leaf(struct sink *sink, const struct thread *thread, const struct site *site,
+		    uint64_t start, uint64_t end)
+{
+	struct fold *fold = (struct fold *)sink;
+	struct fold_track *track = (struct fold_track *)relay_known_track(&fold->relay, thread);
+	struct row *row = track ? known_row(track, relay_known_word(&track->base, site)) : NULL;
+
+	if (!row)
+		return false;
+
+	add_child(track, start, end);
+	row->count++;
+	row->self += end - start;
+	fold->events += 2;
+	return true;
+}
+
 static void retire(struct relay *relay, struct relay_track *base)
 {
 	struct fold_track *track = (struct fold_track *)base;
@@ -332,16 +358,17 @@ struct fold *fold_new(const char *patterns, struct sink *next)
 	struct fold *fold = g_new(struct fold, 1);
 
 	*fold = (struct fold){
-		.relay = { .sink.event = on_event,
+		.relay = { .sink = { .event = on_event, .leaf = on_leaf },
 			   .next = next,
 			   .track_size = sizeof(struct fold_track),
 			   .retire = retire },
 		.patterns = g_strdup(patterns),
-		.stems = g_ptr_array_new_with_free_func(g_free),
-		.names = g_hash_table_new(g_str_hash, g_str_equal),
+		.blanks = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref),
+		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.extras = g_byte_array_new(),
 	};
-	g_ptr_array_set_size(fold->stems, NAME_FIRST);
+	while (fold->blanks->len < NAME_FIRST)
+		g_ptr_array_add(fold->blanks, add_blank(g_byte_array_new(), KEY_TRUNCATED, ""));
 	relay_init(&fold->relay);
 	return fold;
 }
@@ -353,7 +380,7 @@ void fold_free(struct fold *fold)
 
 	relay_free(&fold->relay);
 	g_hash_table_unref(fold->names);
-	g_ptr_array_unref(fold->stems);
+	g_ptr_array_unref(fold->blanks);
 	g_byte_array_unref(fold->extras);
 	g_free(fold->patterns);
 	g_free(fold);

@@ -25,6 +25,16 @@ static inline bool is_malloc_record(const uint8_t *at, uint32_t tag)
 	       extras[HEAP_EXTRA_HEAD] >= HEAP_MALLOC_FIRST;
 }
 
+/* Whether the plain begin at `at` is followed at once by its plain end. */
+static inline bool is_leaf(const uint8_t *at, const uint8_t *end, const struct site *const *sites)
+{
+	uint32_t next = at + RECORD_HEAD != end ? load32(at + RECORD_HEAD + 4) : 0;
+
+	return (uint8_t)next == RECORD_END &&
+	       sites[next >> TAG_SITE_SHIFT]->category ==
+		       sites[load32(at + 4) >> TAG_SITE_SHIFT]->category;
+}
+
 /* Sends begins and ends, instants that have no extras, and the records of malloc. */
 static void send_run(const struct place *place, struct cursor *cursor, uint64_t until)
 {
@@ -41,8 +51,18 @@ static void send_run(const struct place *place, struct cursor *cursor, uint64_t 
 
 	for (; at != end && base + load32(at) <= until; at = next, sent++) {
 		uint32_t tag = load32(at + 4), kind = tag & (0xff & ~TAG_PAYLOAD);
-		uint64_t time = MAX(base + load32(at), last);
+		uint64_t time = MAX(base + load32(at), last), leaf_end;
 		const struct span *span;
+
+		if (sink->leaf && (uint8_t)tag == RECORD_BEGIN && is_leaf(at, end, sites) &&
+		    (leaf_end = MAX(base + load32(at + RECORD_HEAD), time)) <= until &&
+		    own->depth < TRACK_DEPTH_MAX &&
+		    sink->leaf(sink, own->thread, sites[tag >> TAG_SITE_SHIFT], time, leaf_end)) {
+			next = at + RECORD_HEAD + RECORD_HEAD;
+			last = leaf_end;
+			sent++;
+			continue;
+		}
 
 		if (kind == RECORD_BEGIN) {
 			span = stack_push_shown(own, sites[tag >> TAG_SITE_SHIFT], time, label);

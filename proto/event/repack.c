@@ -227,7 +227,9 @@ struct repack *repack_new(struct store *store)
 	struct repack *repack = g_new(struct repack, 1);
 
 	*repack = (struct repack){
-		.sink = { on_event, NULL, on_thread_gone, on_process_gone },
+		.sink = { .event = on_event,
+			  .thread_gone = on_thread_gone,
+			  .process_gone = on_process_gone },
 		.store = store,
 		.by_thread = g_ptr_array_new(),
 		.active = g_ptr_array_new(),

@@ -64,13 +64,24 @@ static void on_event(struct sink *sink, const struct event *event)
 		check(rules, event);
 }
 
+static bool on_leaf(struct sink *sink, const struct thread *thread, const struct site *site,
+		    uint64_t start, uint64_t end)
+{
+	const struct relay *relay = (struct relay *)sink;
+	const struct relay_track *track = relay_known_track(relay, thread);
+
+	return track && relay_known_word(track, site) == SITE_KNOWN &&
+	       (!relay->next ||
+		(relay->next->leaf && relay->next->leaf(relay->next, thread, site, start, end)));
+}
+
 struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *matched,
 			void *context, struct sink *next)
 {
 	struct rules *rules = g_new(struct rules, 1);
 
 	*rules = (struct rules){
-		.relay = { .sink.event = on_event,
+		.relay = { .sink = { .event = on_event, .leaf = on_leaf },
 			   .next = next,
 			   .track_size = sizeof(struct relay_track) },
 		.matched = matched,

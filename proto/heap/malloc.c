@@ -362,7 +362,9 @@ struct malloc_profile *malloc_profile_new(struct malloc_observer *observer)
 
 	malloc_tree_init(&profile->tree);
 	profile->public = (struct malloc_profile){
-		.sink = { on_event, NULL, on_thread_gone, on_process_gone },
+		.sink = { .event = on_event,
+			  .thread_gone = on_thread_gone,
+			  .process_gone = on_process_gone },
 		.stacks = profile->tree.stacks,
 		.spans = g_ptr_array_new_with_free_func(span_free),
 	};

@@ -169,9 +169,11 @@ struct malloc_annotator *malloc_annotator_new(struct format *file, malloc_namer 
 
 	annotator->observer = namer ? (struct malloc_observer){ on_name, on_changed, on_ended }
 				    : (struct malloc_observer){ .ended = on_ended };
-	annotator->public.sink =
-		namer ? (struct sink){ on_event, on_track_gone, on_thread_gone, on_process_gone }
-		      : (struct sink){ .event = on_event };
+	annotator->public.sink = namer ? (struct sink){ .event = on_event,
+							.track_gone = on_track_gone,
+							.thread_gone = on_thread_gone,
+							.process_gone = on_process_gone }
+				       : (struct sink){ .event = on_event };
 	annotator->public.profile = malloc_profile_new(&annotator->observer);
 	return &annotator->public;
 }

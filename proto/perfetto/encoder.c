@@ -322,7 +322,10 @@ struct encoder *perfetto_encoder_new(const struct encoder_options *options)
 	struct perfetto_encoder *perfetto = g_new0(struct perfetto_encoder, 1);
 
 	perfetto->encoder = (struct encoder){
-		.sink = { on_event, on_track_gone, on_thread_gone, on_process_gone },
+		.sink = { .event = on_event,
+			  .track_gone = on_track_gone,
+			  .thread_gone = on_thread_gone,
+			  .process_gone = on_process_gone },
 		.out = g_string_new(NULL),
 		.finish = finish,
 		.whole_prefix = packets_whole_prefix,

@@ -416,7 +416,10 @@ struct stats *stats_new(const struct stats_options *options)
 	const struct filter *filter = &options->filter;
 	struct stats *stats = g_new0(struct stats, 1);
 
-	stats->sink = (struct sink){ take_event, track_gone, thread_gone, process_gone };
+	stats->sink = (struct sink){ .event = take_event,
+				     .track_gone = track_gone,
+				     .thread_gone = thread_gone,
+				     .process_gone = process_gone };
 	stats->options = *options;
 	stats->filtered = filter->since || filter->until < UINT64_MAX || filter->min_duration ||
 			  filter->context || filter->group;

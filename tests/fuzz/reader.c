@@ -131,7 +131,10 @@ static GString *convert(uint8_t choices, const uint8_t *bytes, size_t size,
 	const uint8_t *cut =
 		choices & TWO_FILES ? memmem(bytes, size, separator, strlen(separator)) : NULL;
 	struct judge judge = {
-		.sink = { on_event, on_track_gone, on_thread_gone, on_process_gone },
+		.sink = { .event = on_event,
+			  .track_gone = on_track_gone,
+			  .thread_gone = on_thread_gone,
+			  .process_gone = on_process_gone },
 		.options = format,
 		.stacks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 	};
