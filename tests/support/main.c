@@ -141,6 +141,7 @@ static void prepare_environment(void)
 		TEST_BUILD "/bin:" TEST_BUILD "/tests/programs:", g_getenv("PATH"), NULL);
 
 	g_setenv("PATH", path, true);
+	g_setenv("LC_ALL", "C.UTF-8", true);
 	g_unsetenv("TRACEDD_BUFFER");
 	/* On a loaded machine even a healthy daemon can miss the default of 50 ms. */
 	g_setenv("TRACEDD_WAIT_MS", "60000", true);
