@@ -41,8 +41,3 @@ void draft_name(struct draft *draft, struct cast *cast, struct actor *actor, str
 void draft_add_name(struct draft *draft, struct text name);
 /* Returns the item, which is valid until the next change. */
 struct item *draft_finish(struct draft *draft);
-
-static inline uint64_t word_of_double(double value)
-{
-	return ((struct extra){ .real = value }).word;
-}
