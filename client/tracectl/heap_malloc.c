@@ -6,7 +6,7 @@
 #include "client/tracectl/message.h"
 #include "client/tracectl/report_records.h"
 #include "client/tracectl/table.h"
-#include "proto/heap/malloc_annotate.h"
+#include "proto/heap/malloc_flames.h"
 
 enum {
 	ROWS_IN_OVERVIEW = 10,
@@ -33,7 +33,10 @@ struct view {
 	struct heap_view public;
 	const struct arguments *arguments;
 	struct malloc_profile *profile;
-	struct malloc_annotator *annotator;
+
+	/* The reader leaves flame graphs out, so a copy needs new ones. */
+	struct malloc_flames flames;
+	struct malloc_profile *again;
 };
 
 static struct line row_of(const struct malloc_figures *figures, enum list list)
@@ -236,23 +239,28 @@ static bool finish(struct heap_view *public)
 	return view->profile->n_images > 0;
 }
 
-/* The reader leaves flame graphs out, so the copy needs new ones. */
 static void annotate(struct heap_view *public, struct format *copy, const struct event *event)
 {
 	struct view *view = (struct view *)public;
 
-	if (!view->annotator)
-		view->annotator = malloc_annotator_new(copy, NULL, NULL);
+	if (!view->again) {
+		view->flames.file = format_encoder(copy);
+		view->again = malloc_profile_new(&view->flames.observer);
+	}
 	if (event)
-		view->annotator->sink.event(&view->annotator->sink, event);
+		view->again->sink.event(&view->again->sink, event);
 	else
-		g_clear_pointer(&view->annotator, malloc_annotator_free);
+		malloc_profile_finish(view->again);
 }
 
 static void destroy(struct heap_view *public)
 {
-	malloc_profile_free(((struct view *)public)->profile);
-	g_free(public);
+	struct view *view = (struct view *)public;
+
+	view->flames.observer.ended = NULL; /* after a failure, the copy is gone */
+	g_clear_pointer(&view->again, malloc_profile_free);
+	malloc_profile_free(view->profile);
+	g_free(view);
 }
 
 struct heap_view *heap_malloc_view(const struct arguments *arguments)
@@ -267,6 +275,7 @@ struct heap_view *heap_malloc_view(const struct arguments *arguments)
 					   .annotate = annotate,
 					   .free = destroy };
 	view->arguments = arguments;
+	view->flames.observer.ended = malloc_flames_append;
 	view->profile = malloc_profile_new(NULL);
 	return &view->public;
 }

@@ -9,7 +9,7 @@
 #include "client/tracectl/message.h"
 #include "client/tracectl/symbols.h"
 #include "proto/heap/malloc_annotate.h"
-#include "proto/read/read.h"
+#include "proto/output/format.h"
 
 enum {
 	PIPE_SIZE = 1 << 20,
@@ -24,9 +24,8 @@ struct malloc_tap {
 	GThread *thread;
 
 	/* The thread's, until it is joined. */
-	struct format *format;
+	struct format *format; /* only compresses: the packets are the daemon's */
 	struct malloc_annotator *annotator;
-	struct read_stream *stream;
 	struct symbols *symbols;
 	GString *piece;
 	uint64_t size;
@@ -71,7 +70,7 @@ static bool take_some(struct malloc_tap *tap)
 	}
 
 	size = watched[0].revents ? read(tap->input, tap->buffer, sizeof(tap->buffer)) : 0;
-	if (size <= 0 || read_stream_feed(tap->stream, tap->buffer, (size_t)size) < 0)
+	if (size <= 0 || read_stream_feed(tap->annotator->stream, tap->buffer, (size_t)size) < 0)
 		return false;
 	if (format_pending(tap->format) >= PIECE_SIZE)
 		write_piece(tap);
@@ -92,11 +91,10 @@ static void *pump(void *data)
 struct malloc_tap *malloc_tap_start(const struct arguments *arguments, const struct output *file,
 				    struct output *ret_inlet)
 {
-	const struct format_options options = { FORMAT_PERFETTO,
-						file->request.gzip,
-						file->request.compress_packets,
-						{ .cpu_time = GIVEN(arguments, CPU_TIME) } };
-	const struct filter everything = FILTER_ALL;
+	const struct format_options options = { .kind = FORMAT_PERFETTO,
+						.gzip = file->request.gzip,
+						.compress_packets =
+							file->request.compress_packets };
 	int stop = eventfd(0, EFD_CLOEXEC), ends[2];
 	struct malloc_tap *tap;
 
@@ -116,9 +114,10 @@ struct malloc_tap *malloc_tap_start(const struct arguments *arguments, const str
 	tap->input = ends[0];
 	tap->stop = stop;
 	tap->format = format_new(&options);
+	g_string_truncate(format_out(tap->format), 0);
 	tap->symbols = symbols_new();
-	tap->annotator = malloc_annotator_new(tap->format, name_caller, tap->symbols);
-	tap->stream = read_stream_new("the recording", &everything, &tap->annotator->sink);
+	tap->annotator =
+		malloc_annotator_new(format_encoder(tap->format), name_caller, tap->symbols);
 	tap->piece = g_string_new(NULL);
 	tap->thread = g_thread_new("symbols", pump, tap);
 	return tap;
@@ -150,13 +149,17 @@ int malloc_tap_finish(struct malloc_tap *tap, uint64_t *ret_size)
 
 	(void)eventfd_write(tap->stop, 1);
 	g_thread_join(tap->thread);
-	r = read_stream_finish(tap->stream, &result);
+	r = read_stream_finish(tap->annotator->stream, &result);
 	if (r == 0 && !tap->write_error && ret_size)
 		say_what_was_seen(tap);
 	malloc_annotator_free(tap->annotator);
 
 	if (ret_size) {
+		size_t copied = format_pending(tap->format);
+
+		/* The daemon has summed up already, and knows of more losses. */
 		format_finish(tap->format, &result.totals);
+		g_string_truncate(format_out(tap->format), copied);
 		write_piece(tap);
 		*ret_size = tap->size;
 		if (tap->write_error)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "proto/perfetto/wire.h"
+#include "proto/heap/message.h"
 
 enum {
 	PACKET_GRAPH = SIZED_FIELD(56),
@@ -41,56 +41,29 @@ struct writing {
 	GHashTable *named_fields;
 };
 
-static void add_varint(GString *to, uint64_t value)
-{
-	uint8_t bytes[10];
-
-	g_string_append_len(to, (char *)bytes, put_varint(bytes, value) - bytes);
-}
-
-static void add_number(GString *to, unsigned field, uint64_t value)
-{
-	add_varint(to, field);
-	add_varint(to, value);
-}
-
-/* Empties `message`. */
-static void move_into(GString *to, unsigned field, GString *message)
-{
-	add_number(to, field, message->len);
-	g_string_append_len(to, message->str, (gssize)message->len);
-	g_string_truncate(message, 0);
-}
-
-static void add_text(GString *to, unsigned field, const char *text)
-{
-	add_number(to, field, strlen(text));
-	g_string_append(to, text);
-}
-
 static void end_packet(struct writing *writing, bool continued)
 {
-	add_number(writing->graph, GRAPH_PID, (uint64_t)writing->census->pid);
-	add_number(writing->graph, GRAPH_CONTINUED, continued);
-	add_number(writing->graph, GRAPH_INDEX, writing->packets++);
-	add_number(writing->item, PACKET_TIMESTAMP, writing->ns);
-	add_number(writing->item, PACKET_SEQUENCE_ID, writing->sequence_id);
-	move_into(writing->item, PACKET_GRAPH, writing->graph);
-	move_into(writing->out, TRACE_PACKET, writing->item);
+	message_add_number(writing->graph, GRAPH_PID, (uint64_t)writing->census->pid);
+	message_add_number(writing->graph, GRAPH_CONTINUED, continued);
+	message_add_number(writing->graph, GRAPH_INDEX, writing->packets++);
+	message_add_number(writing->item, PACKET_TIMESTAMP, writing->ns);
+	message_add_number(writing->item, PACKET_SEQUENCE_ID, writing->sequence_id);
+	message_move_into(writing->item, PACKET_GRAPH, writing->graph);
+	message_move_into(writing->out, TRACE_PACKET, writing->item);
 }
 
 static void end_item(struct writing *writing, unsigned field)
 {
-	move_into(writing->graph, field, writing->item);
+	message_move_into(writing->graph, field, writing->item);
 	if (writing->graph->len >= PACKET_FULL)
 		end_packet(writing, true);
 }
 
 static void add_type(struct writing *writing, uint64_t id, const char *name)
 {
-	add_number(writing->item, ANY_ID, id);
-	add_text(writing->item, TYPE_NAME, name);
-	add_number(writing->item, TYPE_KIND, KIND_NORMAL);
+	message_add_number(writing->item, ANY_ID, id);
+	message_add_text(writing->item, TYPE_NAME, name);
+	message_add_number(writing->item, TYPE_KIND, KIND_NORMAL);
 	end_item(writing, GRAPH_TYPE);
 }
 
@@ -102,8 +75,8 @@ static uint64_t field_id(struct writing *writing, const struct edge *edge)
 	if (g_hash_table_add(writing->named_fields, GUINT_TO_POINTER(edge->key))) {
 		g_autofree char *name = g_strdup_printf("%+" PRId32, (int32_t)edge_offset(edge));
 
-		add_number(writing->item, ANY_ID, id);
-		add_text(writing->item, NAME_TEXT, name);
+		message_add_number(writing->item, ANY_ID, id);
+		message_add_text(writing->item, NAME_TEXT, name);
 		end_item(writing, GRAPH_FIELD_NAME);
 	}
 	return id;
@@ -112,21 +85,21 @@ static uint64_t field_id(struct writing *writing, const struct edge *edge)
 /* Its references are in `fields` and `targets`. */
 static void add_object(struct writing *writing, uint64_t id, uint64_t type, uint64_t size)
 {
-	add_number(writing->item, ANY_ID, id);
-	add_number(writing->item, OBJECT_TYPE, type);
-	add_number(writing->item, OBJECT_SIZE, size);
+	message_add_number(writing->item, ANY_ID, id);
+	message_add_number(writing->item, OBJECT_TYPE, type);
+	message_add_number(writing->item, OBJECT_SIZE, size);
 	if (writing->targets->len > 0) {
-		move_into(writing->item, OBJECT_FIELDS, writing->fields);
-		move_into(writing->item, OBJECT_TARGETS, writing->targets);
+		message_move_into(writing->item, OBJECT_FIELDS, writing->fields);
+		message_move_into(writing->item, OBJECT_TARGETS, writing->targets);
 	}
 	end_item(writing, GRAPH_OBJECT);
 }
 
 static void add_root(struct writing *writing, uint64_t id)
 {
-	add_varint(writing->targets, id);
-	move_into(writing->item, ROOT_OBJECTS, writing->targets);
-	add_number(writing->item, ROOT_TYPE, ROOT_GLOBAL);
+	message_add_varint(writing->targets, id);
+	message_move_into(writing->item, ROOT_OBJECTS, writing->targets);
+	message_add_number(writing->item, ROOT_TYPE, ROOT_GLOBAL);
 	end_item(writing, GRAPH_ROOT);
 }
 
@@ -148,8 +121,8 @@ static void add_reachable(struct writing *writing)
 			continue;
 		seen[index] = true;
 		EDGES_FOREACH(edge, object) {
-			add_varint(writing->fields, field_id(writing, edge));
-			add_varint(writing->targets, edge->target);
+			message_add_varint(writing->fields, field_id(writing, edge));
+			message_add_varint(writing->targets, edge->target);
 			indexes_push(&work, edge->target);
 		}
 		add_object(writing, index,

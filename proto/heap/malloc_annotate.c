@@ -1,6 +1,8 @@
 #include "proto/heap/malloc_annotate.h"
 
 #include "proto/heap/malloc_flames.h"
+#include "proto/heap/message.h"
+#include "proto/perfetto/packets.h"
 #include "shm/clock.h"
 
 /* The counter gets the highest and the last value of each interval, which grows with the run. */
@@ -8,78 +10,95 @@
 #define INTERVAL_MAX (5 * NS_PER_MS)
 #define INTERVALS_SO_FAR 500
 
+enum {
+	FIRST_SEQUENCE_ID = 0x60000000, /* clear of those of events, flame graphs and heap graphs */
+	TRACK_EVENT_CATEGORY = SIZED_FIELD(22),
+	TYPE_COUNTER = 4,
+};
+
 struct sample {
 	uint64_t time, bytes;
 };
 
 struct counter {
-	struct thread *thread;
-	uint64_t start, due;
+	uint64_t uuid, start, due;
+	uint32_t sequence_id;
 	struct sample highest, last;
 };
 
 struct annotator {
+	struct malloc_flames flames; /* is the profile's observer */
 	struct malloc_annotator public;
-	struct malloc_observer observer;
-	struct format *file;
-	struct sink *copy;
 	malloc_namer *namer;
 	void *context;
-	char *name; /* found for the record at hand */
-	uint32_t n_ended;
-	struct category *category;
-	struct site counter_site;
-	uint8_t extras[HEAP_EXTRA_MAX];
+	uint32_t n_counters;
 };
-
-static struct annotator *annotator_of(struct malloc_observer *observer)
-{
-	return (struct annotator *)((char *)observer - offsetof(struct annotator, observer));
-}
 
 static char *on_name(struct malloc_observer *observer, const struct malloc_module *module,
 		     uint64_t address)
 {
-	struct annotator *annotator = annotator_of(observer);
+	struct annotator *annotator = (struct annotator *)observer;
+	char *name = annotator->namer(annotator->context, module, address);
 
-	annotator->name = annotator->namer(annotator->context, module, address);
-	return g_strdup(annotator->name);
+	if (name && *name)
+		read_stream_add_tail(annotator->public.stream,
+				     (struct text){ name, strnlen(name, HEAP_TAIL_MAX) });
+	return name;
 }
 
-static void write_sample(struct annotator *annotator, struct counter *counter, struct sample sample)
+G_GNUC_NO_INLINE static struct counter *
+counter_new(struct annotator *annotator, const struct process *process, struct sample first)
 {
-	uint8_t *end = extra_put_count(annotator->extras, "value", sample.bytes);
+	uint64_t parent = read_stream_uuid_of(annotator->public.stream, process);
+	GString *out = annotator->flames.file->out;
+	struct counter *counter = g_new(struct counter, 1);
 
-	annotator->copy->event(
-		annotator->copy,
-		&(struct event){ .kind = EVENT_COUNTER,
-				 .time = sample.time,
-				 .thread = counter->thread,
-				 .site = &annotator->counter_site,
-				 .extras = annotator->extras,
-				 .extras_size = (uint32_t)(end - annotator->extras) });
+	/* The same after an exec, so that the graph goes on. */
+	*counter = (struct counter){ .uuid = parent | PERFETTO_HASHED_UUID,
+				     .start = first.time,
+				     .due = first.time,
+				     .sequence_id = FIRST_SEQUENCE_ID + annotator->n_counters++,
+				     .highest = first };
+	packet_counter_track(out, (struct placement){ counter->uuid, parent, first.time },
+			     "malloc: live bytes");
+	packet_sequence_start(out, counter->sequence_id, counter->uuid, 0);
+	return counter;
 }
 
-static void end_interval(struct annotator *annotator, struct counter *counter)
+static void write_sample(GString *out, const struct counter *counter, struct sample sample)
+{
+	g_autoptr(GString) packet = g_string_new(NULL), event = g_string_new(NULL);
+
+	message_add_number(event, TRACK_EVENT_TYPE, TYPE_COUNTER);
+	message_add_number(event, TRACK_EVENT_TRACK_UUID, counter->uuid);
+	message_add_text(event, TRACK_EVENT_CATEGORY, HEAP_CATEGORY);
+	message_add_number(event, TRACK_EVENT_INT_COUNTER, sample.bytes);
+	message_add_number(packet, PACKET_TIMESTAMP, sample.time);
+	message_add_number(packet, PACKET_CLOCK_ID, PERFETTO_BOOTTIME);
+	message_add_number(packet, PACKET_SEQUENCE_ID, counter->sequence_id);
+	message_move_into(packet, PACKET_TRACK_EVENT, event);
+	message_move_into(out, TRACE_PACKET, packet);
+}
+
+static void end_interval(const struct annotator *annotator, const struct counter *counter)
 {
 	if (counter->highest.bytes > counter->last.bytes)
-		write_sample(annotator, counter, counter->highest);
-	write_sample(annotator, counter, counter->last);
+		write_sample(annotator->flames.file->out, counter, counter->highest);
+	write_sample(annotator->flames.file->out, counter, counter->last);
 }
 
 static void on_changed(struct malloc_observer *observer, struct malloc_image *image)
 {
+	struct annotator *annotator = (struct annotator *)observer;
 	struct sample now = { image->time, image->held };
 	struct counter *counter = image->word;
 
 	if (G_UNLIKELY(!counter)) {
-		counter = image->word = g_new(struct counter, 1);
-		*counter = (struct counter){ thread_new(image->process, 0, ""), now.time, now.time,
-					     now, now };
+		counter = image->word = counter_new(annotator, image->process, now);
 	} else if (G_UNLIKELY(now.time > counter->due)) {
 		uint64_t interval = (now.time - counter->start) / INTERVALS_SO_FAR;
 
-		end_interval(annotator_of(observer), counter);
+		end_interval(annotator, counter);
 		counter->due = now.time + CLAMP(interval, INTERVAL_MIN, INTERVAL_MAX);
 		counter->highest = now;
 	} else if (now.bytes > counter->highest.bytes) {
@@ -90,99 +109,33 @@ static void on_changed(struct malloc_observer *observer, struct malloc_image *im
 
 static void on_ended(struct malloc_observer *observer, struct malloc_image *image)
 {
-	struct annotator *annotator = annotator_of(observer);
 	g_autofree struct counter *counter = image->word;
 
-	if (counter) {
-		end_interval(annotator, counter);
-		annotator->copy->thread_gone(annotator->copy, counter->thread);
-		thread_unref(counter->thread);
-	}
-	malloc_flames_append(format_encoder(annotator->file)->out, image, annotator->n_ended++);
+	if (counter)
+		end_interval((struct annotator *)observer, counter);
+	malloc_flames_append(observer, image);
 }
 
-G_GNUC_NO_INLINE static void copy_with_name(struct annotator *annotator, const struct event *event)
-{
-	g_autofree char *name = g_steal_pointer(&annotator->name);
-	struct event named = *event;
-	struct heap_record record;
-
-	if (!heap_record_read(event, &record))
-		return;
-	record.tail = (struct text){ name, strnlen(name, HEAP_TAIL_MAX) };
-	named.extras = annotator->extras;
-	named.extras_size = heap_record_write(annotator->extras, &record);
-	annotator->copy->event(annotator->copy, &named);
-}
-
-static void on_event(struct sink *sink, const struct event *event)
-{
-	struct annotator *annotator = (struct annotator *)sink;
-	struct sink *profile = &annotator->public.profile->sink;
-
-	profile->event(profile, event);
-	if (G_UNLIKELY(annotator->name))
-		copy_with_name(annotator, event);
-	else if (annotator->namer)
-		annotator->copy->event(annotator->copy, event);
-}
-
-static void on_track_gone(struct sink *sink, struct process *process, struct track *track,
-			  bool open)
-{
-	struct sink *copy = ((struct annotator *)sink)->copy;
-
-	copy->track_gone(copy, process, track, open);
-}
-
-static void on_thread_gone(struct sink *sink, struct thread *thread)
-{
-	struct annotator *annotator = (struct annotator *)sink;
-	struct sink *profile = &annotator->public.profile->sink;
-
-	profile->thread_gone(profile, thread);
-	annotator->copy->thread_gone(annotator->copy, thread);
-}
-
-static void on_process_gone(struct sink *sink, struct process *process)
-{
-	struct annotator *annotator = (struct annotator *)sink;
-	struct sink *profile = &annotator->public.profile->sink;
-
-	profile->process_gone(profile, process);
-	annotator->copy->process_gone(annotator->copy, process);
-}
-
-struct malloc_annotator *malloc_annotator_new(struct format *file, malloc_namer *namer,
+struct malloc_annotator *malloc_annotator_new(struct encoder *copy, malloc_namer *namer,
 					      void *context)
 {
-	struct annotator *annotator = g_new0(struct annotator, 1);
+	struct annotator *annotator = g_new(struct annotator, 1);
+	struct malloc_annotator *public = &annotator->public;
+	const struct filter everything = FILTER_ALL;
 
-	annotator->file = file;
-	annotator->copy = format_sink(file);
-	annotator->namer = namer;
-	annotator->context = context;
-	annotator->category = g_malloc0(sizeof(struct category) + sizeof(HEAP_CATEGORY));
-	memcpy(annotator->category->name, HEAP_CATEGORY, sizeof(HEAP_CATEGORY));
-	annotator->counter_site =
-		(struct site){ annotator->category, "malloc: live bytes", "", 0, 0 };
-
-	annotator->observer = namer ? (struct malloc_observer){ on_name, on_changed, on_ended }
-				    : (struct malloc_observer){ .ended = on_ended };
-	annotator->public.sink = namer ? (struct sink){ .event = on_event,
-							.track_gone = on_track_gone,
-							.thread_gone = on_thread_gone,
-							.process_gone = on_process_gone }
-				       : (struct sink){ .event = on_event };
-	annotator->public.profile = malloc_profile_new(&annotator->observer);
-	return &annotator->public;
+	*annotator = (struct annotator){
+		.flames = { .observer = { on_name, on_changed, on_ended }, .file = copy },
+		.namer = namer,
+		.context = context,
+	};
+	public->profile = malloc_profile_new(&annotator->flames.observer);
+	public->stream = read_stream_new("the recording", &everything, &public->profile->sink);
+	read_stream_copy_to(public->stream, copy);
+	return public;
 }
 
 void malloc_annotator_free(struct malloc_annotator *public)
 {
-	struct annotator *annotator = (struct annotator *)public;
-
 	malloc_profile_free(public->profile);
-	g_free(annotator->category);
-	g_free(annotator);
+	g_free((char *)public - offsetof(struct annotator, public));
 }

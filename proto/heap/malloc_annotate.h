@@ -1,19 +1,18 @@
-/* Copies a recording of malloc into a file, adding function names, heap size and flame graphs. */
+/* Copies the daemon's recording of malloc, adding function names, heap size and flame graphs. */
 #pragma once
 
 #include "proto/heap/malloc.h"
-#include "proto/output/format.h"
+#include "proto/read/read.h"
 
 struct malloc_annotator {
-	struct sink sink;
+	struct read_stream *stream; /* for the caller to feed and to finish */
 	struct malloc_profile *profile;
 };
 
-/* As `name` in struct malloc_observer. */
+/* The function that a return address is in, to g_free(), or NULL if it has no name. */
 typedef char *malloc_namer(void *context, const struct malloc_module *module, uint64_t address);
 
-/* Borrows `file`. Without a namer, the sink copies nothing and only adds the flame graphs. */
-struct malloc_annotator *malloc_annotator_new(struct format *file, malloc_namer *namer,
+/* Borrows `copy`, and appends whole packets to its output. */
+struct malloc_annotator *malloc_annotator_new(struct encoder *copy, malloc_namer *namer,
 					      void *context);
-/* Adds what is still due, so it comes before format_finish(). */
 void malloc_annotator_free(struct malloc_annotator *public);

@@ -1,6 +1,6 @@
 #include "proto/heap/malloc_flames.h"
 
-#include "proto/perfetto/wire.h"
+#include "proto/heap/message.h"
 
 enum {
 	/* Clear of the sequences of events. Perfetto keeps running totals for each. */
@@ -8,36 +8,32 @@ enum {
 	ONLY_MAPPING = 1,
 };
 
-/* Perfetto's field numbers. */
 enum {
-	FIELD_IID = 1,
-	FIELD_PACKET = 1,
-	FIELD_TIMESTAMP = 8,
-	FIELD_SEQUENCE_ID = 10,
-	FIELD_INTERNED = 12,
-	FIELD_SEQUENCE_FLAGS = 13,
-	FIELD_PROFILE = 37,
+	PACKET_INTERNED = SIZED_FIELD(12),
+	PACKET_FLAGS = VARINT_FIELD(13),
+	PACKET_PROFILE = SIZED_FIELD(37),
 
-	INTERNED_FUNCTION = 5,
-	INTERNED_FRAME = 6,
-	INTERNED_CALLSTACK = 7,
-	INTERNED_MAPPING = 19,
-	FUNCTION_NAME = 2,
-	FRAME_FUNCTION = 2,
-	FRAME_MAPPING = 3,
-	FRAME_ADDRESS = 4,
-	CALLSTACK_FRAME = 2,
+	ANY_IID = VARINT_FIELD(1),
+	INTERNED_FUNCTION = SIZED_FIELD(5),
+	INTERNED_FRAME = SIZED_FIELD(6),
+	INTERNED_CALLSTACK = SIZED_FIELD(7),
+	INTERNED_MAPPING = SIZED_FIELD(19),
+	FUNCTION_NAME = SIZED_FIELD(2),
+	FRAME_FUNCTION = VARINT_FIELD(2),
+	FRAME_MAPPING = VARINT_FIELD(3),
+	FRAME_ADDRESS = VARINT_FIELD(4),
+	CALLSTACK_FRAME = VARINT_FIELD(2),
 
-	PROFILE_DUMP = 5,
-	PROFILE_INDEX = 7,
-	DUMP_PID = 1,
-	DUMP_SAMPLE = 2,
-	DUMP_TIMESTAMP = 9,
-	DUMP_HEAP_NAME = 11,
-	SAMPLE_ALLOCATED = 2,
-	SAMPLE_FREED = 3,
-	SAMPLE_ALLOCATIONS = 5,
-	SAMPLE_FREES = 6,
+	PROFILE_DUMP = SIZED_FIELD(5),
+	PROFILE_INDEX = VARINT_FIELD(7),
+	DUMP_PID = VARINT_FIELD(1),
+	DUMP_SAMPLE = SIZED_FIELD(2),
+	DUMP_TIMESTAMP = VARINT_FIELD(9),
+	DUMP_HEAP_NAME = SIZED_FIELD(11),
+	SAMPLE_ALLOCATED = VARINT_FIELD(2),
+	SAMPLE_FREED = VARINT_FIELD(3),
+	SAMPLE_ALLOCATIONS = VARINT_FIELD(5),
+	SAMPLE_FREES = VARINT_FIELD(6),
 };
 
 struct writer {
@@ -48,39 +44,12 @@ struct writer {
 	GString *body, *entry;
 };
 
-static void add_varint(GString *out, uint64_t value)
-{
-	uint8_t bytes[10];
-
-	g_string_append_len(out, (char *)bytes, put_varint(bytes, value) - bytes);
-}
-
-static void add_number(GString *out, unsigned field, uint64_t value)
-{
-	add_varint(out, VARINT_FIELD(field));
-	add_varint(out, value);
-}
-
-static void add_bytes(GString *out, unsigned field, const char *bytes, size_t size)
-{
-	add_varint(out, SIZED_FIELD(field));
-	add_varint(out, size);
-	g_string_append_len(out, bytes, (gssize)size);
-}
-
-/* Empties `message`. */
-static void add_message(GString *out, unsigned field, GString *message)
-{
-	add_bytes(out, field, message->str, message->len);
-	g_string_truncate(message, 0);
-}
-
 static void add_packet(struct writer *writer, uint64_t time, unsigned field, GString *message)
 {
-	add_number(writer->entry, FIELD_TIMESTAMP, time);
-	add_number(writer->entry, FIELD_SEQUENCE_ID, writer->sequence_id);
-	add_message(writer->entry, field, message);
-	add_message(writer->out, FIELD_PACKET, writer->entry);
+	message_add_number(writer->entry, PACKET_TIMESTAMP, time);
+	message_add_number(writer->entry, PACKET_SEQUENCE_ID, writer->sequence_id);
+	message_move_into(writer->entry, field, message);
+	message_move_into(writer->out, TRACE_PACKET, writer->entry);
 }
 
 static uint32_t intern_function(struct writer *writer, const char *name)
@@ -92,15 +61,15 @@ static uint32_t intern_function(struct writer *writer, const char *name)
 	iid = g_hash_table_size(writer->functions) + 1;
 	g_hash_table_insert(writer->functions, (char *)name, GUINT_TO_POINTER(iid));
 
-	add_number(writer->entry, FIELD_IID, iid);
-	add_bytes(writer->entry, FUNCTION_NAME, name, strlen(name));
-	add_message(writer->body, INTERNED_FUNCTION, writer->entry);
+	message_add_number(writer->entry, ANY_IID, iid);
+	message_add_text(writer->entry, FUNCTION_NAME, name);
+	message_move_into(writer->body, INTERNED_FUNCTION, writer->entry);
 
-	add_number(writer->entry, FIELD_IID, iid);
-	add_number(writer->entry, FRAME_FUNCTION, iid);
-	add_number(writer->entry, FRAME_MAPPING, ONLY_MAPPING);
-	add_number(writer->entry, FRAME_ADDRESS, iid);
-	add_message(writer->body, INTERNED_FRAME, writer->entry);
+	message_add_number(writer->entry, ANY_IID, iid);
+	message_add_number(writer->entry, FRAME_FUNCTION, iid);
+	message_add_number(writer->entry, FRAME_MAPPING, ONLY_MAPPING);
+	message_add_number(writer->entry, FRAME_ADDRESS, iid);
+	message_move_into(writer->body, INTERNED_FRAME, writer->entry);
 	return iid;
 }
 
@@ -113,23 +82,23 @@ static void intern_stack(struct writer *writer, const struct malloc_stack *stack
 	     at = at->parent)
 		frames[depth++] = intern_function(writer, at->function);
 
-	add_number(writer->entry, FIELD_IID, stack->number);
+	message_add_number(writer->entry, ANY_IID, stack->number);
 	while (depth > 0)
-		add_number(writer->entry, CALLSTACK_FRAME, frames[--depth]);
-	add_message(writer->body, INTERNED_CALLSTACK, writer->entry);
+		message_add_number(writer->entry, CALLSTACK_FRAME, frames[--depth]);
+	message_move_into(writer->body, INTERNED_CALLSTACK, writer->entry);
 }
 
 static void write_stacks(struct writer *writer)
 {
 	const struct malloc_image *image = writer->image;
 
-	add_number(writer->entry, FIELD_IID, ONLY_MAPPING);
-	add_message(writer->body, INTERNED_MAPPING, writer->entry);
+	message_add_number(writer->entry, ANY_IID, ONLY_MAPPING);
+	message_move_into(writer->body, INTERNED_MAPPING, writer->entry);
 	for (size_t i = 0; i < image->places->len; i++)
 		intern_stack(writer, g_array_index(image->places, struct malloc_place, i).stack);
 
-	add_number(writer->entry, FIELD_SEQUENCE_FLAGS, 1); /* starts the sequence */
-	add_packet(writer, image->peak_time, FIELD_INTERNED, writer->body);
+	message_add_number(writer->entry, PACKET_FLAGS, 1); /* starts the sequence */
+	add_packet(writer, image->peak_time, PACKET_INTERNED, writer->body);
 }
 
 static void write_dump(struct writer *writer, bool of_peak)
@@ -138,9 +107,9 @@ static void write_dump(struct writer *writer, bool of_peak)
 	uint64_t time = of_peak ? image->peak_time : image->time;
 	g_autoptr(GString) profile = g_string_new(NULL);
 
-	add_number(writer->body, DUMP_PID, (uint64_t)image->process->pid);
-	add_number(writer->body, DUMP_TIMESTAMP, time);
-	add_bytes(writer->body, DUMP_HEAP_NAME, "malloc", strlen("malloc"));
+	message_add_number(writer->body, DUMP_PID, (uint64_t)image->process->pid);
+	message_add_number(writer->body, DUMP_TIMESTAMP, time);
+	message_add_text(writer->body, DUMP_HEAP_NAME, "malloc");
 	for (size_t i = 0; i < image->places->len; i++) {
 		const struct malloc_place *place =
 			&g_array_index(image->places, struct malloc_place, i);
@@ -148,26 +117,31 @@ static void write_dump(struct writer *writer, bool of_peak)
 
 		if (balance->allocated.count == 0)
 			continue;
-		add_number(writer->entry, FIELD_IID, place->stack->number);
-		add_number(writer->entry, SAMPLE_ALLOCATED, balance->allocated.bytes);
-		add_number(writer->entry, SAMPLE_FREED, balance->freed.bytes);
-		add_number(writer->entry, SAMPLE_ALLOCATIONS, balance->allocated.count);
-		add_number(writer->entry, SAMPLE_FREES, balance->freed.count);
-		add_message(writer->body, DUMP_SAMPLE, writer->entry);
+		message_add_number(writer->entry, ANY_IID, place->stack->number);
+		message_add_number(writer->entry, SAMPLE_ALLOCATED, balance->allocated.bytes);
+		message_add_number(writer->entry, SAMPLE_FREED, balance->freed.bytes);
+		message_add_number(writer->entry, SAMPLE_ALLOCATIONS, balance->allocated.count);
+		message_add_number(writer->entry, SAMPLE_FREES, balance->freed.count);
+		message_move_into(writer->body, DUMP_SAMPLE, writer->entry);
 	}
 
-	add_number(profile, PROFILE_INDEX, writer->n_dumps++);
-	add_message(profile, PROFILE_DUMP, writer->body);
-	add_packet(writer, time, FIELD_PROFILE, profile);
+	message_add_number(profile, PROFILE_INDEX, writer->n_dumps++);
+	message_move_into(profile, PROFILE_DUMP, writer->body);
+	add_packet(writer, time, PACKET_PROFILE, profile);
 }
 
-void malloc_flames_append(GString *out, const struct malloc_image *image, uint32_t number)
+void malloc_flames_append(struct malloc_observer *observer, struct malloc_image *image)
 {
+	struct malloc_flames *flames = (struct malloc_flames *)observer;
 	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) body = g_string_new(NULL), entry = g_string_new(NULL);
-	struct writer writer = {
-		out, image, FIRST_SEQUENCE_ID + number, 0, functions, body, entry
-	};
+	struct writer writer = { flames->file->out,
+				 image,
+				 FIRST_SEQUENCE_ID + flames->count++,
+				 0,
+				 functions,
+				 body,
+				 entry };
 
 	if (image->peak == 0)
 		return;

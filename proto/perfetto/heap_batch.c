@@ -61,6 +61,19 @@ static void put_size(uint8_t *end, size_t size)
 	end[-1] = (uint8_t)(size >> 14);
 }
 
+/* Leaves the sizes to put_sizes(). */
+static uint8_t *put_batch_head(uint8_t *packet)
+{
+	*packet = TRACE_PACKET;
+	return put_varint(packet + PACKET_HEAD, SIZED_FIELD(HEAP_BATCH_FIELD)) + SIZE_BYTES;
+}
+
+static inline void put_sizes(uint8_t *packet, size_t size)
+{
+	put_size(packet + PACKET_HEAD, size - PACKET_HEAD);
+	put_size(packet + BATCH_HEAD, size - BATCH_HEAD);
+}
+
 static uint8_t *put_record(struct heap_history *history, uint8_t *at, uint64_t time,
 			   const struct heap_record *record)
 {
@@ -89,7 +102,7 @@ static uint8_t *put_record(struct heap_history *history, uint8_t *at, uint64_t t
 void heap_batch_write(struct heap_batch_writer *writer, struct encoder *encoder,
 		      uint32_t sequence_id, uint64_t time, const struct heap_record *record)
 {
-	uint8_t *at = (uint8_t *)encoder_reserve(encoder, RECORD_ROOM + record->tail.size), *packet;
+	uint8_t *at = (uint8_t *)encoder_reserve(encoder, RECORD_ROOM + record->tail.size);
 	GString *out = encoder->out;
 	bool is_first = writer->end == 0;
 
@@ -97,8 +110,7 @@ void heap_batch_write(struct heap_batch_writer *writer, struct encoder *encoder,
 	    writer->end - writer->start >= BATCH_FULL) {
 		writer->start = out->len;
 		writer->piece = encoder->pieces_taken;
-		*at = TRACE_PACKET;
-		at = put_varint(at + PACKET_HEAD, SIZED_FIELD(HEAP_BATCH_FIELD)) + SIZE_BYTES;
+		at = put_batch_head(at);
 	}
 	if (is_first)
 		*at++ = BATCH_RESET;
@@ -109,9 +121,7 @@ void heap_batch_write(struct heap_batch_writer *writer, struct encoder *encoder,
 	encoder_commit(encoder, (char *)put_record(&writer->history, at, time, record));
 
 	writer->end = out->len;
-	packet = (uint8_t *)out->str + writer->start;
-	put_size(packet + PACKET_HEAD, writer->end - writer->start - PACKET_HEAD);
-	put_size(packet + BATCH_HEAD, writer->end - writer->start - BATCH_HEAD);
+	put_sizes((uint8_t *)out->str + writer->start, writer->end - writer->start);
 }
 
 struct input {
@@ -164,18 +174,24 @@ static inline bool take_record(struct heap_history *history, struct input *input
 	return !input->is_damaged;
 }
 
-int heap_batch_read(struct heap_history *history, const uint8_t **at, const uint8_t *end,
-		    struct heap_record *ret)
+void heap_batch_open(struct heap_batch_reader *reader, struct text batch)
 {
-	struct input input = { *at, end, false };
+	reader->at = reader->copied = (const uint8_t *)batch.bytes;
+	reader->end = reader->at + batch.size;
+}
 
-	while (input.at < end) {
-		unsigned head = *input.at++;
+int heap_batch_read(struct heap_batch_reader *reader, struct heap_record *ret)
+{
+	struct heap_history *history = &reader->history;
+	struct input input = { reader->at, reader->end, false };
+
+	while (input.at < input.end) {
+		unsigned head = *(reader->record = input.at++);
 
 		if (G_LIKELY(head & BATCH_OP)) {
 			if (!take_record(history, &input, head, ret))
 				return -EBADMSG;
-			*at = input.at;
+			reader->at = input.at;
 			return 1;
 		}
 
@@ -186,5 +202,27 @@ int heap_batch_read(struct heap_history *history, const uint8_t **at, const uint
 		else
 			return -EBADMSG;
 	}
+	reader->at = input.at;
 	return input.is_damaged ? -EBADMSG : 0;
+}
+
+/* Tails are no part of the history, and that goes on from batch to batch. */
+void heap_batch_copy(struct heap_batch_reader *reader, GString *out, struct text tail)
+{
+	size_t start = out->len, size = (size_t)(reader->at - reader->copied);
+	uint8_t *packet, *at;
+
+	if (size == 0)
+		return;
+
+	packet = (uint8_t *)g_string_set_size(out, start + RECORD_ROOM + size + tail.size)->str +
+		 start;
+	at = mempcpy(put_batch_head(packet), reader->copied, size);
+	if (tail.bytes) {
+		at[reader->record - reader->at] |= BATCH_TAIL;
+		at = mempcpy(put_varint(at, tail.size), tail.bytes, tail.size);
+	}
+	put_sizes(packet, (size_t)(at - packet));
+	g_string_truncate(out, start + (size_t)(at - packet));
+	reader->copied = reader->at;
 }

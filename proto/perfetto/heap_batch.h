@@ -39,9 +39,22 @@ struct heap_batch_writer {
 void heap_batch_write(struct heap_batch_writer *writer, struct encoder *encoder,
 		      uint32_t sequence_id, uint64_t time, const struct heap_record *record);
 
+/* Starts as zeros. */
+struct heap_batch_reader {
+	struct heap_history history;
+	const uint8_t *at, *end;
+	const uint8_t *record,
+		*copied; /* the start of the last that was read; how far it is copied */
+};
+
+void heap_batch_open(struct heap_batch_reader *reader, struct text batch);
 /*
- * Reads the next record from `*at`, and leaves its time and sequence id in `history`. Returns 1, or
- * 0 at the end, or -EBADMSG.
+ * Reads the next record, and leaves its time and sequence id in the history. Returns 1, or 0 at the
+ * end, or -EBADMSG.
  */
-int heap_batch_read(struct heap_history *history, const uint8_t **at, const uint8_t *end,
-		    struct heap_record *ret);
+int heap_batch_read(struct heap_batch_reader *reader, struct heap_record *ret);
+/*
+ * Appends a packet with the part of the batch that has been read and not yet copied. The last
+ * record gets `tail`, if that has bytes; it must have had none.
+ */
+void heap_batch_copy(struct heap_batch_reader *reader, GString *out, struct text tail);

@@ -391,6 +391,15 @@ static const uint8_t *take_shortcuts(struct perfetto_decoder *perfetto, const ui
 	return at;
 }
 
+static void copy_until(struct perfetto_decoder *perfetto, const uint8_t *end)
+{
+	if (!perfetto->copy)
+		return;
+	g_string_append_len(perfetto->copy->out, (const char *)perfetto->copied,
+			    end - perfetto->copied);
+	perfetto->copied = end;
+}
+
 /* Returns the size of the whole packets, or fails at the offset of a bad one. */
 static ssize_t take_packets(struct perfetto_decoder *perfetto, const uint8_t *bytes, size_t size,
 			    bool is_inflated)
@@ -407,6 +416,7 @@ static ssize_t take_packets(struct perfetto_decoder *perfetto, const uint8_t *by
 		/* A crash may leave zeros where the file had grown. */
 		while (at < end && *at == 0)
 			at++, entry = NULL;
+		copy_until(perfetto, at);
 		if (at == end)
 			break;
 		if (*at != TRACE_PACKET)
@@ -439,8 +449,11 @@ static ssize_t take_packets(struct perfetto_decoder *perfetto, const uint8_t *by
 
 static ssize_t feed(struct decoder *decoder, const uint8_t *bytes, size_t size, bool last)
 {
-	ssize_t used = take_packets((struct perfetto_decoder *)decoder, bytes, size, false);
+	struct perfetto_decoder *perfetto = (struct perfetto_decoder *)decoder;
+	ssize_t used;
 
+	perfetto->copied = bytes;
+	used = take_packets(perfetto, bytes, size, false);
 	decoder->is_torn = last && used >= 0 && (size_t)used < size;
 	return used;
 }

@@ -104,6 +104,9 @@ struct perfetto_decoder {
 	GByteArray *inflated;
 	struct heap_reading *heap; /* made when needed */
 	struct inflate_state *inflate;
+
+	struct encoder *copy;  /* see read_stream_copy_to(); may be NULL */
+	const uint8_t *copied; /* how far that has got in the bytes at hand */
 };
 
 /* The fields of a packet that an event depends on. */
@@ -164,6 +167,7 @@ bool perfetto_take_event(struct perfetto_decoder *perfetto, const struct event_p
 
 /* perfetto_heap.c */
 void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text batch);
+void perfetto_add_tail(struct perfetto_decoder *perfetto, struct text tail);
 
 /* perfetto_arguments.c */
 void perfetto_add_argument(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,

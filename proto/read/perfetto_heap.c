@@ -3,7 +3,7 @@
 #include "proto/read/perfetto.h"
 
 struct heap_reading {
-	struct heap_history history;
+	struct heap_batch_reader reader;
 	/* Who wrote each lane's last record, as of `generation`. */
 	struct heap_lane {
 		uint64_t generation;
@@ -31,23 +31,30 @@ static const struct heap_lane *find_lane(struct perfetto_decoder *perfetto, uint
 	return lane;
 }
 
+void perfetto_add_tail(struct perfetto_decoder *perfetto, struct text tail)
+{
+	heap_batch_copy(&perfetto->heap->reader, perfetto->copy->out, tail);
+}
+
 void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text batch)
 {
-	const uint8_t *at = (const uint8_t *)batch.bytes, *end = at + batch.size;
 	struct heap_reading *heap;
+	struct heap_batch_reader *reader;
 	struct heap_record record;
 	int r;
 
 	if (!perfetto->heap)
 		perfetto->heap = g_new0(struct heap_reading, 1);
 	heap = perfetto->heap;
+	reader = &heap->reader;
 
-	while ((r = heap_batch_read(&heap->history, &at, end, &record)) > 0) {
-		const struct heap_lane *lane = find_lane(perfetto, heap->history.sequence_id);
+	heap_batch_open(reader, batch);
+	while ((r = heap_batch_read(reader, &record)) > 0) {
+		const struct heap_lane *lane = find_lane(perfetto, reader->history.sequence_id);
 		static const struct item empty;
 		struct item item = empty;
 
-		item.event.time = heap->history.time;
+		item.event.time = reader->history.time;
 		item.event.thread = lane->thread;
 		item.event.site = lane->site;
 		item.event.kind = EVENT_INSTANT;
@@ -59,4 +66,10 @@ void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text bat
 			decoder_omit(&perfetto->decoder, "events with no usable time");
 	}
 	perfetto->malformed |= r < 0;
+
+	/* A batch is all that its packet holds. */
+	if (perfetto->copy && r == 0) {
+		heap_batch_copy(reader, perfetto->copy->out, (struct text){ NULL, 0 });
+		perfetto->copied = reader->end;
+	}
 }

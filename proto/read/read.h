@@ -69,5 +69,16 @@ struct read_stream *read_stream_new(const char *name, const struct filter *filte
 int read_stream_feed(struct read_stream *stream, const void *bytes, size_t size);
 /* So far. */
 struct totals read_stream_totals(const struct read_stream *stream);
+
+/*
+ * Makes the stream append the packets that it is fed to the output of `copy`, unchanged. Packets
+ * that the sink appends there land before the one that it is being told of.
+ */
+void read_stream_copy_to(struct read_stream *stream, struct encoder *copy);
+/* While the sink is told of a heap record that has no tail: gives it one in the copy. */
+void read_stream_add_tail(struct read_stream *stream, struct text tail);
+/* Of the track of a process that is not gone. */
+uint64_t read_stream_uuid_of(const struct read_stream *stream, const struct process *process);
+
 /* Frees the stream. `*ret` needs clearing. */
 int read_stream_finish(struct read_stream *stream, struct read_result *ret);

@@ -1,5 +1,6 @@
 /* The push form of the reader, for the daemon's live Perfetto stream. */
 #include "proto/read/file.h"
+#include "proto/read/perfetto.h"
 #include "proto/read/timeline.h"
 
 struct read_stream {
@@ -43,6 +44,21 @@ int read_stream_feed(struct read_stream *stream, const void *bytes, size_t size)
 struct totals read_stream_totals(const struct read_stream *stream)
 {
 	return stream->timeline.tracks.outlet.totals;
+}
+
+void read_stream_copy_to(struct read_stream *stream, struct encoder *copy)
+{
+	((struct perfetto_decoder *)stream->decoder)->copy = copy;
+}
+
+void read_stream_add_tail(struct read_stream *stream, struct text tail)
+{
+	perfetto_add_tail((struct perfetto_decoder *)stream->decoder, tail);
+}
+
+uint64_t read_stream_uuid_of(const struct read_stream *stream, const struct process *process)
+{
+	return cast_actor_of(stream->decoder->setup.cast, process)->uuid;
 }
 
 int read_stream_finish(struct read_stream *stream, struct read_result *ret)

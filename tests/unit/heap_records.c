@@ -38,36 +38,36 @@ static GString *write_batch(void)
 
 TEST(batch_gives_back_any_words_times_and_threads)
 {
-	g_autofree struct heap_history *history = g_new0(struct heap_history, 1);
+	g_autofree struct heap_batch_reader *reader = g_new0(struct heap_batch_reader, 1);
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	g_autoptr(GString) batch = write_batch();
-	const uint8_t *at = (uint8_t *)batch->str, *end = at + batch->len;
 	struct heap_record read;
 
+	heap_batch_open(reader, (struct text){ batch->str, batch->len });
 	for (unsigned i = 0; i < RECORDS; i++) {
 		struct heap_record record = random_record(random);
 
-		ck_assert_int_eq(heap_batch_read(history, &at, end, &read), 1);
+		ck_assert_int_eq(heap_batch_read(reader, &read), 1);
 		ck_assert_mem_eq(&read, &record, offsetof(struct heap_record, tail));
 		ck_assert_uint_eq(read.tail.size, record.tail.size);
-		ck_assert_uint_eq(history->sequence_id, i / 3 % 40);
-		ck_assert_uint_eq(history->time, i * 7919 % 1000);
+		ck_assert_uint_eq(reader->history.sequence_id, i / 3 % 40);
+		ck_assert_uint_eq(reader->history.time, i * 7919 % 1000);
 	}
-	ck_assert_int_eq(heap_batch_read(history, &at, end, &read), 0);
+	ck_assert_int_eq(heap_batch_read(reader, &read), 0);
 }
 
 TEST(batch_that_is_cut_short_is_read_no_further)
 {
-	g_autofree struct heap_history *history = g_new0(struct heap_history, 1);
+	g_autofree struct heap_batch_reader *reader = g_new0(struct heap_batch_reader, 1);
 	g_autoptr(GString) batch = write_batch();
 
 	for (size_t size = 1; size < 300; size++) {
-		g_autofree uint8_t *copy = g_memdup2(batch->str, size);
-		const uint8_t *at = copy;
+		g_autofree char *copy = g_memdup2(batch->str, size);
 		struct heap_record read;
 
-		while (heap_batch_read(history, &at, copy + size, &read) > 0)
-			ck_assert(at <= copy + size);
+		heap_batch_open(reader, (struct text){ copy, size });
+		while (heap_batch_read(reader, &read) > 0)
+			ck_assert(reader->at <= (uint8_t *)copy + size);
 	}
 }
 

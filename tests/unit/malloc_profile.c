@@ -1,6 +1,7 @@
 /* The analysis of malloc's records, for orders and damage that a real program rarely gives. */
 #include "proto/heap/malloc_annotate.h"
-#include "tests/support/test.h"
+#include "proto/output/format.h"
+#include "tests/unit/reader_rig.h"
 
 static struct thread *threads[2];
 static struct malloc_profile *profile;
@@ -104,23 +105,42 @@ static char *name_it(void *calls, const struct malloc_module *module, uint64_t a
 	return g_strdup_printf("%s;%d", module->path, (int)address);
 }
 
-TEST(each_address_is_named_once_and_the_name_goes_into_the_file)
+/* Pieces of any size; the name must reach the right record, in the middle of a batch. */
+TEST(each_address_is_named_once_and_the_name_goes_into_the_copy)
 {
-	struct format *file = format_new(&(struct format_options){ .kind = FORMAT_PERFETTO });
+	const struct format_options perfetto = { .kind = FORMAT_PERFETTO };
+	struct format *recording = format_new(&perfetto), *copy = format_new(&perfetto);
+	const struct read_options options = { .filter = FILTER_ALL };
+	struct malloc_annotator *annotator;
+	struct read_result result;
 	int calls = 0;
-	struct malloc_annotator *annotator = malloc_annotator_new(file, name_it, &calls);
-	g_autoptr(GString) bytes = NULL;
 
-	start(annotator->profile, &annotator->sink);
+	start(malloc_profile_new(NULL), format_sink(recording));
 	put(0, 1, (struct heap_record){ MALLOC_MODULE, 0, { 1, 2 }, { "id/app", 6 } });
 	PUT(0, 2, MALLOC_STACK, 1, 0, 1, 7);
 	PUT(0, 3, MALLOC_STACK, 2, 1, 1, 7);
-	PUT(0, 4, MALLOC_ALLOC, 0x1000, 10, 2);
-	assert_last_stack("/app:7;/app:7");
-	ck_assert_int_eq(calls, 1);
+	PUT(1, 4, MALLOC_STACK, 3, 2, 1, 8);
+	PUT(0, 5, MALLOC_ALLOC, 0x1000, 10, 3);
+	format_finish(recording, &(struct totals){ .events = 5 });
 
+	g_string_truncate(format_out(copy), 0);
+	annotator = malloc_annotator_new(format_encoder(copy), name_it, &calls);
+	for (size_t i = 0; i < format_pending(recording); i++)
+		ck_assert(read_stream_feed(annotator->stream, format_out(recording)->str + i, 1) ==
+			  0);
+	ck_assert_int_eq(read_stream_finish(annotator->stream, &result), 0);
+	read_result_clear(&result);
 	malloc_annotator_free(annotator);
-	bytes = format_take(file, g_string_new(NULL));
-	ck_assert_ptr_nonnull(memmem(bytes->str, bytes->len, "/app;7", 6));
-	format_free(file);
+	ck_assert_int_eq(calls, 2);
+
+	save_bytes("copy", format_out(copy)->str, format_pending(copy));
+	assert_contains(read_places("copy"), "#malloc: live bytes@5(app:100/:0) value=10");
+	ck_assert_int_eq(read_traces(&(struct read_input){ "copy", open("copy", O_RDONLY) }, 1,
+				     &options, &profile->sink, &result),
+			 0);
+	assert_last_stack("/app:7;/app:7;/app:8");
+	ck_assert_uint_eq(profile->total.peak, 10);
+	read_result_clear(&result);
+	format_free(recording);
+	format_free(copy);
 }
