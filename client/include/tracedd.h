@@ -195,40 +195,67 @@ tracedd_format(const char *key, const char *format, ...);
 
 /* ---- The rest is what the macros are made of. ---- */
 
-/* For sites that were seen to be on, and whose keys never change. */
-TRACEDD_API_(void tracedd_emit_plain_(struct tracedd_site *site), )
+/* For a site that was not off. Both return it if it is on, and the second has then emitted. */
+TRACEDD_API_(struct tracedd_site *tracedd_ask_(struct tracedd_site *site), return 0;)
+TRACEDD_API_(struct tracedd_site *tracedd_try_plain_(struct tracedd_site *site), return 0;)
+/* For a site that was seen to be on, and whose keys never change. */
 TRACEDD_API_(void tracedd_emit_fixed_(struct tracedd_site *site, const struct tracedd_extra *extras,
 				      size_t count), )
+TRACEDD_API_(void tracedd_emit_int_(struct tracedd_site *site, uint64_t word), )
+TRACEDD_API_(void tracedd_emit_uint_(struct tracedd_site *site, uint64_t word), )
+TRACEDD_API_(void tracedd_emit_real_(struct tracedd_site *site, uint64_t word), )
+TRACEDD_API_(void tracedd_emit_id_(struct tracedd_site *site, uint64_t word), )
 TRACEDD_API_(void tracedd_end_scope_(struct tracedd_site *site), )
 
 #ifdef __cplusplus
 }
 #endif
 
+/* gcc pads and duplicates code that is only as unlikely as __builtin_expect() makes it. */
+#if defined(__clang__) || __GNUC__ < 9
+#define TRACEDD_RARE_(condition) __builtin_expect(condition, 0)
+#else
+#define TRACEDD_RARE_(condition) __builtin_expect_with_probability(condition, 0, 0.995)
+#endif
+
+/* The two loads and the branch that are all of a site while it is off. */
+#define TRACEDD_SWITCH_(site) \
+	__atomic_load_n(__atomic_load_n(&(site)->switch_, __ATOMIC_RELAXED), __ATOMIC_RELAXED)
+#define TRACEDD_NOT_OFF_(site) TRACEDD_RARE_(TRACEDD_SWITCH_(site) != TRACEDD_SWITCH_OFF)
+
 TRACEDD_INLINE_ int tracedd_on_(struct tracedd_site *site)
 {
-	char state = __atomic_load_n(__atomic_load_n(&site->switch_, __ATOMIC_RELAXED),
-				     __ATOMIC_RELAXED);
+	char state = TRACEDD_SWITCH_(site);
 
-	if (__builtin_expect(state == TRACEDD_SWITCH_OFF, 1))
-		return 0;
-	return __builtin_expect(state != TRACEDD_SWITCH_ASK, 1) || tracedd_site_enabled(site);
+	return TRACEDD_RARE_(state != TRACEDD_SWITCH_OFF) &&
+	       (__builtin_expect(state != TRACEDD_SWITCH_ASK, 1) || tracedd_site_enabled(site));
 }
 
-TRACEDD_INLINE_ void tracedd_write_(struct tracedd_site *site, const struct tracedd_extra *extras,
-				    size_t count)
+/* A counter's value or an async id. A function for each type is the least code at the site. */
+TRACEDD_INLINE_ void tracedd_write_word_(struct tracedd_site *site, struct tracedd_extra extra)
 {
-	if (count == 0)
-		tracedd_emit_plain_(site);
+	if (extra.type == TRACEDD_EXTRA_INT)
+		tracedd_emit_int_(site, extra.value.word);
+	else if (extra.type == TRACEDD_EXTRA_UINT)
+		tracedd_emit_uint_(site, extra.value.word);
+	else if (extra.type == TRACEDD_EXTRA_DOUBLE)
+		tracedd_emit_real_(site, extra.value.word);
 	else
-		tracedd_emit_fixed_(site, extras, count);
+		tracedd_emit_id_(site, extra.value.word);
 }
 
 TRACEDD_INLINE_ void tracedd_leave_(struct tracedd_site *const *begun)
 {
-	if (__builtin_expect(*begun != 0, 0))
-		tracedd_end_scope_(*begun);
+	struct tracedd_site *site = *begun;
+
+	/* Keeps gcc from making one copy of the block for on and another for off. */
+	__asm__("" : "+r"(site));
+	if (site)
+		tracedd_end_scope_(site);
 }
+
+/* Keeps what an event reads of a site in one cache line. gcc's own choice pads it to 64 bytes. */
+#define TRACEDD_ALIGNED_ __attribute__((aligned(16)))
 
 TRACEDD_INLINE_ struct tracedd_extra tracedd_word_(uint32_t type, const char *key, uint64_t word)
 {
@@ -307,13 +334,13 @@ TRACEDD_INLINE_ tracedd_extra tracedd_typed_(const char *key, const T &text)
 /* A list in the call itself, so that temporary strings live until it returns. */
 TRACEDD_INLINE_ void tracedd_write_(tracedd_site *site, std::initializer_list<tracedd_extra> extras)
 {
-	tracedd_write_(site, extras.begin(), extras.size());
+	tracedd_emit_fixed_(site, extras.begin(), extras.size());
 }
 
 /* A static in an inline function would be a unique symbol, which keeps a plugin from unloading. */
 template <class Place> static TRACEDD_INLINE_ tracedd_site *tracedd_site_of_()
 {
-	static tracedd_site site = Place::site();
+	static tracedd_site site TRACEDD_ALIGNED_ = Place::site();
 
 	return &site;
 }
@@ -370,11 +397,11 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 /* clang-format on */
 
 #define TRACEDD_NUMBER_(value) TRACEDD_TYPED_("value", (value)*1)
-#define TRACEDD_WRITE_(site, ...)                                                       \
-	__extension__({                                                                 \
-		const struct tracedd_extra tracedd_extras_[] = { __VA_ARGS__ };         \
-		tracedd_write_(site, tracedd_extras_,                                   \
-			       sizeof(tracedd_extras_) / sizeof(struct tracedd_extra)); \
+#define TRACEDD_WRITE_(site, ...)                                                            \
+	__extension__({                                                                      \
+		const struct tracedd_extra tracedd_extras_[] = { __VA_ARGS__ };              \
+		tracedd_emit_fixed_(site, tracedd_extras_,                                   \
+				    sizeof(tracedd_extras_) / sizeof(struct tracedd_extra)); \
 	})
 
 #ifdef __clang__
@@ -387,11 +414,11 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 #endif
 
 /* The switch starts out as an empty string, whose one byte says "ask". */
-#define TRACEDD_SITE_(kind, category, name)                                                        \
-	__extension__({                                                                            \
-		TRACEDD_STATIC_(struct tracedd_site tracedd_place_ = { "", 0, category, name,      \
-								       __FILE__, __LINE__, kind }) \
-		&tracedd_place_;                                                                   \
+#define TRACEDD_SITE_(kind, category, name)                                                \
+	__extension__({                                                                    \
+		TRACEDD_STATIC_(struct tracedd_site tracedd_place_ TRACEDD_ALIGNED_ = {    \
+					"", 0, category, name, __FILE__, __LINE__, kind }) \
+		&tracedd_place_;                                                           \
 	})
 
 #endif
@@ -415,19 +442,44 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 		TRACEDD_EVENT_(0, __VA_ARGS__);                      \
 		0;                                                   \
 	})
+#define TRACEDD_WORD_EVENT_ TRACEDD_EVENT_
 #define TRACEDD_ENABLED_(category) 0
 
 #else
 
-/* Yields the site if it emitted, otherwise null. */
-#define TRACEDD_TRY_(kind, category, name, ...)                                           \
+/*
+ * Three ways to emit, which yield the site if they did, otherwise null. A new site must ask whether
+ * it is on before values are evaluated. With none, one call does both.
+ */
+#define TRACEDD_PLAIN_(site, ...) (TRACEDD_NOT_OFF_(site) ? tracedd_try_plain_(site) : 0)
+#define TRACEDD_WITH_WORD_(site, word, ...)                                              \
+	(TRACEDD_NOT_OFF_(site) && __builtin_expect((site = tracedd_ask_(site)) != 0, 1) \
+		 ? (tracedd_write_word_(site, word), site)                               \
+		 : 0)
+#define TRACEDD_WITH_EXTRAS_(site, ...) \
+	(tracedd_on_(site) ? (TRACEDD_WRITE_(site, __VA_ARGS__), site) : 0)
+
+/* `way` if there are no extras. Each has a comma after it, so only then is the probe first. */
+#define TRACEDD_WAY_(way, ...) \
+	TRACEDD_PICK_(TRACEDD_FIRST_(__VA_ARGS__ TRACEDD_PROBE_, )(way), TRACEDD_WITH_EXTRAS_, )
+#define TRACEDD_PROBE_(way) , way
+#define TRACEDD_FIRST_(first, ...) first
+#define TRACEDD_SECOND_(first, second, ...) second
+#define TRACEDD_PICK_(...) TRACEDD_SECOND_(__VA_ARGS__)
+
+#define TRACEDD_TRY_BY_(way, kind, category, name, ...)                                   \
 	__extension__({                                                                   \
 		struct tracedd_site *tracedd_here_ = TRACEDD_SITE_(kind, category, name); \
-		tracedd_on_(tracedd_here_)                                                \
-			? (TRACEDD_WRITE_(tracedd_here_, __VA_ARGS__), tracedd_here_)     \
-			: (struct tracedd_site *)0;                                       \
+		way(tracedd_here_, __VA_ARGS__);                                          \
 	})
+#define TRACEDD_TRY_(kind, category, name, ...)                                          \
+	TRACEDD_TRY_BY_(TRACEDD_WAY_(TRACEDD_PLAIN_, __VA_ARGS__), kind, category, name, \
+			__VA_ARGS__)
+
 #define TRACEDD_EVENT_(...) ((void)TRACEDD_TRY_(__VA_ARGS__))
+#define TRACEDD_WORD_EVENT_(kind, category, name, word, ...)                                  \
+	((void)TRACEDD_TRY_BY_(TRACEDD_WAY_(TRACEDD_WITH_WORD_, __VA_ARGS__), kind, category, \
+			       name, word, __VA_ARGS__))
 #define TRACEDD_SCOPE_(variable, ...)                                                          \
 	__attribute__((cleanup(tracedd_leave_), unused)) struct tracedd_site *const variable = \
 		TRACEDD_TRY_(TRACEDD_KIND_BEGIN, __VA_ARGS__)
@@ -437,10 +489,11 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 #endif
 
 #define TRACEDD_UNNAMED_(kind, category, ...) TRACEDD_EVENT_(kind, category, "", __VA_ARGS__)
-#define TRACEDD_COUNTER_(category, name, value, ...) \
-	TRACEDD_EVENT_(TRACEDD_KIND_COUNTER, category, name, TRACEDD_NUMBER_(value), __VA_ARGS__)
+#define TRACEDD_COUNTER_(category, name, value, ...)                                      \
+	TRACEDD_WORD_EVENT_(TRACEDD_KIND_COUNTER, category, name, TRACEDD_NUMBER_(value), \
+			    __VA_ARGS__)
 #define TRACEDD_ASYNC_(kind, category, name, id, ...) \
-	TRACEDD_EVENT_(kind, category, name, TRACEDD_WORD_(TRACEDD_EXTRA_ID, id), __VA_ARGS__)
+	TRACEDD_WORD_EVENT_(kind, category, name, TRACEDD_WORD_(TRACEDD_EXTRA_ID, id), __VA_ARGS__)
 #define TRACEDD_COMPLETE_(category, name, start, end, ...)    \
 	TRACEDD_EVENT_(TRACEDD_KIND_COMPLETE, category, name, \
 		       TRACEDD_WORD_(TRACEDD_EXTRA_START, start), TRACEDD_AT(end), __VA_ARGS__)

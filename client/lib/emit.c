@@ -7,6 +7,7 @@
 enum {
 	CALL_ENDS_SCOPE = 1, /* the site is that of the begin */
 	CALL_COPIES_KEYS = 2,
+	CALL_ASKS = 4, /* the switch may say "ask"; that of a site with an id never does */
 };
 
 ALWAYS_INLINE uint32_t tag_for(uint32_t tag, unsigned call)
@@ -107,15 +108,17 @@ static void emit_on(struct thread_state *thread, struct tracedd_site *site,
 	leave(thread);
 }
 
-__attribute__((noinline)) static void emit_slowly(struct tracedd_site *site,
-						  const struct tracedd_extra *extras, size_t count,
-						  unsigned call)
+__attribute__((noinline)) static struct tracedd_site *
+emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count,
+	    unsigned call)
 {
 	struct thread_state *thread;
 
+	if ((call & CALL_ASKS) && !site_is_on(site))
+		return NULL;
 	/* Its begin was the parent's. */
 	if ((call & CALL_ENDS_SCOPE) && !site_is_in_region(process_state(), site))
-		return;
+		return NULL;
 
 	thread = thread_borrow();
 	if (!thread) {
@@ -126,6 +129,7 @@ __attribute__((noinline)) static void emit_slowly(struct tracedd_site *site,
 			extras_release(thread, extras, count);
 	}
 	thread_return();
+	return site;
 }
 
 /* Returns the end of the record, or NULL if this is not the simple case. */
@@ -159,8 +163,9 @@ ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_
 	return at;
 }
 
-ALWAYS_INLINE void emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count,
-			unsigned call)
+/* Returns the site, or NULL if it turned out to be off. */
+ALWAYS_INLINE struct tracedd_site *
+emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count, unsigned call)
 {
 	struct thread_state *thread = this_thread.state;
 	size_t room = extras ? RECORD_PAYLOAD_HEAD + count * EXTRA_WORD_SIZE : RECORD_HEAD;
@@ -185,18 +190,27 @@ ALWAYS_INLINE void emit(struct tracedd_site *site, const struct tracedd_extra *e
 				leave(thread);
 				if (extras && thread->format_used)
 					extras_release(thread, extras, count);
-				return;
+				return site;
 			}
 		}
 		leave(thread);
 	}
-	emit_slowly(site, extras, count, call);
+	return emit_slowly(site, extras, count, call);
 }
 
-void tracedd_emit_plain_(struct tracedd_site *site)
+struct tracedd_site *tracedd_ask_(struct tracedd_site *site)
 {
-	emit(site, NULL, 0, 0);
+	return site_is_on(site) ? site : NULL;
 }
+
+struct tracedd_site *tracedd_try_plain_(struct tracedd_site *site)
+{
+	return emit(site, NULL, 0, CALL_ASKS);
+}
+
+/* The name by which programs built with the header of 0.1.0 call it. */
+__attribute__((alias("tracedd_try_plain_"), visibility("default"),
+	       nothrow)) __typeof__(tracedd_try_plain_) tracedd_emit_plain_;
 
 void tracedd_end_scope_(struct tracedd_site *site)
 {
@@ -209,16 +223,44 @@ __attribute__((nonnull)) void tracedd_emit_fixed_(struct tracedd_site *site,
 	emit(site, extras, count, 0);
 }
 
+__attribute__((noinline)) static void emit_word(struct tracedd_site *site, uint64_t word,
+						uint32_t type)
+{
+	struct tracedd_extra extra = { type == EXTRA_ID ? NULL : "value", type, 0, { word } };
+
+	tracedd_emit_fixed_(site, &extra, 1);
+}
+
+void tracedd_emit_int_(struct tracedd_site *site, uint64_t word)
+{
+	emit_word(site, word, EXTRA_INT);
+}
+
+void tracedd_emit_uint_(struct tracedd_site *site, uint64_t word)
+{
+	emit_word(site, word, EXTRA_UINT);
+}
+
+void tracedd_emit_real_(struct tracedd_site *site, uint64_t word)
+{
+	emit_word(site, word, EXTRA_DOUBLE);
+}
+
+void tracedd_emit_id_(struct tracedd_site *site, uint64_t word)
+{
+	emit_word(site, word, EXTRA_ID);
+}
+
 void tracedd_emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count)
 {
 	if (!extras)
 		count = 0;
 
-	if (!tracedd_site_enabled(site)) {
+	if (!site || !site_is_on(site)) {
 		if (this_thread.state->phase != THREAD_UNSEEN)
 			extras_release(this_thread.state, extras, count);
 	} else if (count == 0) {
-		tracedd_emit_plain_(site);
+		tracedd_try_plain_(site);
 	} else {
 		emit_slowly(site, extras, count, CALL_COPIES_KEYS);
 	}

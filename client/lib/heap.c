@@ -153,8 +153,7 @@ __attribute__((noinline)) static void record_carefully(struct tracedd_heap *heap
 __attribute__((noinline)) static void record(struct tracedd_heap *heap, uint64_t a, uint64_t b,
 					     uint64_t c, unsigned op, unsigned count)
 {
-	char state = __atomic_load_n(__atomic_load_n(&record_site.switch_, __ATOMIC_RELAXED),
-				     __ATOMIC_RELAXED);
+	char state = TRACEDD_SWITCH_(&record_site);
 	unsigned flags = heap ? atomic_load_explicit(&heap->flags, memory_order_relaxed) : ~0u;
 
 	if (likely(state == SWITCH_ON && !flags))

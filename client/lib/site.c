@@ -15,11 +15,6 @@ static const char *switch_of(const struct tracedd_site *site)
 	return __atomic_load_n(&site->switch_, __ATOMIC_RELAXED);
 }
 
-static char switch_state(const struct tracedd_site *site)
-{
-	return __atomic_load_n(switch_of(site), __ATOMIC_RELAXED);
-}
-
 static void set_switch(struct region_front *front, uint32_t index, const char *name)
 {
 	uint32_t generation;
@@ -81,11 +76,11 @@ int tracedd_site_enabled(struct tracedd_site *site)
 	if (!site)
 		return false;
 
-	if (switch_state(site) == SWITCH_ASK && process_lock(&guard)) {
+	if (TRACEDD_SWITCH_(site) == SWITCH_ASK && process_lock(&guard)) {
 		find_switch(guard.process, site);
 		process_unlock(&guard);
 	}
-	return switch_state(site) == SWITCH_ON;
+	return TRACEDD_SWITCH_(site) == SWITCH_ON;
 }
 
 const volatile char *tracedd_site_switch(struct tracedd_site *site)
@@ -160,14 +155,14 @@ uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		return (uint32_t)site_id(site);
 	/* A site that will never get an id must not take the lock at every event. */
 	if (switch_of(site) == (const char *)process->pool.region.front->switches ||
-	    (atomic_load(&process->sites_full) && switch_state(site) != SWITCH_ASK) ||
+	    (atomic_load(&process->sites_full) && TRACEDD_SWITCH_(site) != SWITCH_ASK) ||
 	    !process_lock(&guard))
 		return site->kind_;
 
 	if (site_generation(site_id(site)) != process->generation) {
 		uint32_t id;
 
-		if (switch_state(site) == SWITCH_ASK)
+		if (TRACEDD_SWITCH_(site) == SWITCH_ASK)
 			find_switch(process, site);
 		id = add_entry(process, site, extras, count);
 		/* Release: a thread that uses the id publishes records after the entry's size. */

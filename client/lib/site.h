@@ -19,6 +19,11 @@ static inline uint32_t site_generation(uint64_t id)
 	return (uint32_t)(id >> 32);
 }
 
+static inline bool site_is_on(struct tracedd_site *site)
+{
+	return TRACEDD_SWITCH_(site) == TRACEDD_SWITCH_ON || tracedd_site_enabled(site);
+}
+
 /*
  * Returns the site's tag, with 0 for the site if the table is full. The keys of `extras` are stored
  * with the site, under the ids that follow its own.
@@ -27,8 +32,7 @@ uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		       const struct tracedd_extra *extras, size_t count);
 /* The same, for a site that must not be registered now. */
 uint32_t site_tag(const struct process_state *process, const struct tracedd_site *site);
-/* Whether its switch is in this process's region, as opposed to a parent's. `process` may be NULL.
- */
+/* Whether its switch is in this process's region, not a parent's. `process` may be NULL. */
 bool site_is_in_region(const struct process_state *process, const struct tracedd_site *site);
 /* The index of the site's category, or 0. */
 uint16_t site_category(const struct process_state *process, const struct tracedd_site *site);

@@ -1,4 +1,6 @@
 /* Using the header and the library from outside the repository. */
+#include <stdlib.h>
+
 #include "tests/support/install.h"
 
 #define PROGRAMS "'" TEST_SOURCE "/tests/e2e/programs'"
@@ -30,6 +32,51 @@ TEST_EACH(disabled_header_compiles_clean_and_needs_no_library, languages)
 {
 	compile(_i, INCLUDE " -DTRACEDD_DISABLE -pthread -o program");
 	assert_lacks(shell_ok("nm program").out, "tracedd");
+}
+
+static const char *const plain_sites[] = {
+	"TRACEDD_INSTANT(\"a\", \"b\")",
+	"TRACEDD_BEGIN(\"a\", \"b\")",
+	"TRACEDD_END(\"a\")",
+	"TRACEDD_SCOPE(\"a\", \"b\")",
+	"TRACEDD_COUNTER(\"a\", \"b\", level)",
+};
+
+/* With all its parts, which gcc may put in several sections. */
+static unsigned code_size(const char *function)
+{
+	return (unsigned)strtoul(
+		shell_ok("nm -S -td sites.o | awk '$3 ~ /[tT]/ && $4 ~ /^(_Z[0-9]+)?%s/"
+			 " { sum += $2 } END { print sum }'",
+			 function)
+			.out,
+		NULL, 10);
+}
+
+TEST_EACH(plain_site_takes_at_most_64_bytes_of_code, languages)
+{
+	/* Around what can throw, a scope also has the code that any destructor needs for that. */
+	GString *source =
+		g_string_new("#include <tracedd.h>\n"
+			     "__attribute__((nothrow)) void work(int); extern long level;\n"
+			     "void bare(int n) { work(1); work(n); }\n");
+
+#ifndef __x86_64__
+	skip_test("the bound is for x86-64");
+#endif
+	require_tool(languages[_i].compiler);
+	for (unsigned i = 0; i < G_N_ELEMENTS(plain_sites); i++)
+		g_string_append_printf(source, "void site%u(int n) { { %s; work(1); } work(n); }\n",
+				       i, plain_sites[i]);
+	write_file("sites.c", kept(g_string_free(source, false)));
+	shell_ok("%s -x %s -O2 " INCLUDE " -c sites.c", languages[_i].compiler,
+		 strchr(languages[_i].compiler, '+') ? "c++" : "c");
+
+	for (unsigned i = 0; i < G_N_ELEMENTS(plain_sites); i++) {
+		unsigned size = code_size(formatted("site%u", i)) - code_size("bare");
+
+		ck_assert_msg(size > 0 && size <= 64, "%s takes %u bytes", plain_sites[i], size);
+	}
 }
 
 TEST(disabled_header_evaluates_nothing_even_unoptimised)
