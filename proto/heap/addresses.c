@@ -1,25 +1,31 @@
 #include "proto/heap/addresses.h"
 
-/* Random, so that a program cannot choose addresses that collide in the daemon. */
-static uint64_t multiplier;
+enum {
+	FIRST_BITS = 6
+};
 
-static unsigned hash_key(const void *key)
+static size_t bucket_count(const struct addresses *map)
 {
-	return (unsigned)(*(const uint64_t *)key * multiplier >> 32);
+	return (size_t)1 << map->bits;
 }
 
 void addresses_init(struct addresses *map)
 {
-	if (!multiplier)
-		multiplier = (uint64_t)g_random_int() << 32 | g_random_int() | 1;
 	*map = (struct addresses){
-		.pages = g_hash_table_new_full(hash_key, g_int64_equal, g_free, NULL),
+		.buckets = g_new0(struct address_page *, 1 << FIRST_BITS),
+		.multiplier = (uint64_t)g_random_int() << 32 | g_random_int() | 1,
+		.bits = FIRST_BITS,
 	};
 }
 
 void addresses_free(struct addresses *map)
 {
-	g_hash_table_unref(map->pages);
+	for (size_t i = 0; i < bucket_count(map); i++)
+		for (struct address_page *page = map->buckets[i], *next; page; page = next) {
+			next = page->next;
+			g_free(page);
+		}
+	g_free((void *)map->buckets);
 }
 
 void addresses_clear(struct addresses *map)
@@ -28,27 +34,42 @@ void addresses_clear(struct addresses *map)
 	addresses_init(map);
 }
 
-struct address_page *addresses_look_up_page(struct addresses *map, uint64_t key)
+static void insert(struct addresses *map, struct address_page *page)
 {
-	struct address_page *page = g_hash_table_lookup(map->pages, &key);
+	struct address_page **bucket = addresses_bucket(map, page->key);
 
-	if (page)
-		*addresses_recent(map, key) = page;
-	return page;
+	page->next = *bucket;
+	*bucket = page;
+}
+
+static void grow(struct addresses *map)
+{
+	struct address_page **old = map->buckets;
+	size_t count = bucket_count(map);
+
+	map->bits++;
+	map->buckets = g_new0(struct address_page *, bucket_count(map));
+	for (size_t i = 0; i < count; i++)
+		for (struct address_page *page = old[i], *next; page; page = next) {
+			next = page->next;
+			insert(map, page);
+		}
+	g_free((void *)old);
 }
 
 uint32_t addresses_put(struct addresses *map, uint64_t address, uint32_t value)
 {
-	struct address_page *page = addresses_page(map, address);
-	unsigned word = address / 8 % ADDRESS_PAGE_WORDS;
+	struct address_page *page = *addresses_link(map, address);
+	unsigned word = address_word(address);
 	uint32_t old;
 
 	if (!page) {
+		if (++map->n_pages > bucket_count(map) / 4)
+			grow(map);
 		page = g_new0(struct address_page, 1);
 		page->key = address_key(address);
 		map->alignments |= 1u << address % 8;
-		*addresses_recent(map, page->key) = page;
-		g_hash_table_add(map->pages, page);
+		insert(map, page);
 	}
 
 	old = page->values[word];
@@ -66,29 +87,36 @@ static uint32_t take_word(struct address_page *page, unsigned word)
 	return old;
 }
 
-static void drop_if_empty(struct addresses *map, const struct address_page *page)
+/* Returns whether it went. */
+static bool drop_if_empty(struct addresses *map, struct address_page **link)
 {
+	struct address_page *page = *link;
+
 	if (page->used)
-		return;
-	*addresses_recent(map, page->key) = NULL;
-	g_hash_table_remove(map->pages, page);
+		return false;
+	*link = page->next;
+	map->n_pages--;
+	g_free(page);
+	return true;
 }
 
 uint32_t addresses_take(struct addresses *map, uint64_t address)
 {
-	struct address_page *page = addresses_page(map, address);
+	struct address_page **link = addresses_link(map, address);
 	uint32_t old;
 
-	if (!page)
+	if (!*link)
 		return 0;
-	old = take_word(page, address / 8 % ADDRESS_PAGE_WORDS);
-	drop_if_empty(map, page);
+	old = take_word(*link, address_word(address));
+	drop_if_empty(map, link);
 	return old;
 }
 
-static void take_from_page(struct addresses *map, struct address_page *page, uint64_t start,
+/* Returns whether the page went. */
+static bool take_from_page(struct addresses *map, struct address_page **link, uint64_t start,
 			   uint64_t end, GArray *ret)
 {
+	struct address_page *page = *link;
 	uint32_t taken[ADDRESS_PAGE_WORDS];
 	unsigned count = 0;
 
@@ -99,7 +127,7 @@ static void take_from_page(struct addresses *map, struct address_page *page, uin
 			taken[count++] = take_word(page, word);
 	}
 	g_array_append_vals(ret, taken, count);
-	drop_if_empty(map, page);
+	return drop_if_empty(map, link);
 }
 
 uint64_t addresses_take_range(struct addresses *map, uint64_t start, uint64_t end, GArray *ret)
@@ -110,22 +138,21 @@ uint64_t addresses_take_range(struct addresses *map, uint64_t start, uint64_t en
 	if (start >= end)
 		return 0;
 
-	if (last - first > g_hash_table_size(map->pages)) {
-		unsigned count;
-		g_autofree void **pages = g_hash_table_get_keys_as_array(map->pages, &count);
-
-		for (void **page = pages; *page; page++)
-			take_from_page(map, *page, start, end, ret);
-		return count;
+	if (last - first > bucket_count(map)) {
+		for (size_t i = 0; i < bucket_count(map); i++)
+			for (struct address_page **link = &map->buckets[i]; *link;)
+				if (!take_from_page(map, link, start, end, ret))
+					link = &(*link)->next;
+		return bucket_count(map);
 	}
 
 	for (unsigned left = map->alignments; left; left &= left - 1) {
 		for (uint64_t i = first; i <= last; i++) {
-			struct address_page *page = addresses_page(
+			struct address_page **link = addresses_link(
 				map, i * ADDRESS_PAGE_BYTES + (unsigned)__builtin_ctz(left));
 
-			if (page)
-				take_from_page(map, page, start, end, ret);
+			if (*link)
+				take_from_page(map, link, start, end, ret);
 		}
 	}
 	return (last - first + 1) * (unsigned)__builtin_popcount(map->alignments);

@@ -5,24 +5,29 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 enum {
 	ADDRESS_PAGE_WORDS = 64,
 	ADDRESS_PAGE_BYTES = ADDRESS_PAGE_WORDS * 8,
-	ADDRESS_RECENT_PAGES = 1024,
 };
 
 /* Addresses that are eight bytes apart, starting with `key`. */
 struct address_page {
 	uint64_t key, used;
+	struct address_page *next; /* in its bucket */
 	uint32_t values[ADDRESS_PAGE_WORDS];
 };
 
+/* GLib's table takes three cache misses to find a page, one after the other. */
 struct addresses {
-	GHashTable *pages;
+	struct address_page **buckets;
+	/* Random, so that a program cannot choose addresses that collide in the daemon. */
+	uint64_t multiplier;
+	size_t n_pages;
+	unsigned bits;       /* of a bucket's index */
 	unsigned alignments; /* a bit for each remainder by 8 that has occurred */
-	struct address_page *recent[ADDRESS_RECENT_PAGES];
 };
 
 void addresses_init(struct addresses *map);
@@ -34,27 +39,46 @@ static inline uint64_t address_key(uint64_t address)
 	return address & ~(uint64_t)(ADDRESS_PAGE_BYTES - 8);
 }
 
-static inline struct address_page **addresses_recent(struct addresses *map, uint64_t key)
+static inline struct address_page **addresses_bucket(const struct addresses *map, uint64_t key)
 {
-	return &map->recent[(key / ADDRESS_PAGE_BYTES ^ key >> 19) % ADDRESS_RECENT_PAGES];
+	uint64_t hash = key * map->multiplier;
+
+	return &map->buckets[(hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> (64 - map->bits)];
 }
 
-struct address_page *addresses_look_up_page(struct addresses *map, uint64_t key);
-
-static inline struct address_page *addresses_page(struct addresses *map, uint64_t address)
+/* The link that holds the address's page, or else NULL. */
+static inline struct address_page **addresses_link(const struct addresses *map, uint64_t address)
 {
 	uint64_t key = address_key(address);
-	struct address_page *page = *addresses_recent(map, key);
+	struct address_page **link = addresses_bucket(map, key);
 
-	return G_LIKELY(page && page->key == key) ? page : addresses_look_up_page(map, key);
+	while (*link && G_UNLIKELY((*link)->key != key))
+		link = &(*link)->next;
+	return link;
+}
+
+static inline unsigned address_word(uint64_t address)
+{
+	return address / 8 % ADDRESS_PAGE_WORDS;
+}
+
+/* gcc drops a call of a function that only prefetches. */
+G_ALWAYS_INLINE static inline void addresses_prefetch(const struct addresses *map, uint64_t address)
+{
+	const struct address_page *page = *addresses_bucket(map, address_key(address));
+
+	if (page) {
+		__builtin_prefetch(page);
+		__builtin_prefetch(&page->values[address_word(address)]);
+	}
 }
 
 /* These three return the number that the address had, or 0. */
-static inline uint32_t addresses_get(struct addresses *map, uint64_t address)
+static inline uint32_t addresses_get(const struct addresses *map, uint64_t address)
 {
-	const struct address_page *page = addresses_page(map, address);
+	const struct address_page *page = *addresses_link(map, address);
 
-	return page ? page->values[address / 8 % ADDRESS_PAGE_WORDS] : 0;
+	return page ? page->values[address_word(address)] : 0;
 }
 
 uint32_t addresses_put(struct addresses *map, uint64_t address, uint32_t value);

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+enum {
+	CACHED_OBJECTS_MAX = 32 * 1024
+};
+
 static void class_free(void *data)
 {
 	struct heap_class *class = data;
@@ -276,19 +280,35 @@ static void become_exact(struct census *census, const struct heap_step *step)
 	census->merlin.is_whole = step->op == HEAP_NEW;
 }
 
-void census_take(struct census *census, const struct heap_step *step)
+static void lose_track(struct census *census)
+{
+	if (census->is_in_gap)
+		return;
+
+	census->gaps++;
+	census->is_in_gap = census->is_losing_track = true;
+	merlin_settle_all(&census->merlin);
+	census->is_losing_track = census->is_exact = census->merlin.is_whole = false;
+
+	for (; census->running; census->running = current_collection(census)->outer)
+		current_collection(census)->is_known = false;
+	census->occupied = 0;
+	for (unsigned i = 0; i < census->classes->len; i++)
+		census_class(census, i)->live_objects = census_class(census, i)->live_bytes = 0;
+}
+
+static void take_step(struct census *census, const struct heap_step *step)
 {
 	struct merlin *merlin = &census->merlin;
 	const uint64_t *words = step->words;
 
-	census->records++;
 	switch (step->op) {
 	case HEAP_NEW:
 	case HEAP_EPOCH:
 		become_exact(census, step);
 		break;
 	case HEAP_SKIPPED:
-		census_gap(census);
+		lose_track(census);
 		return;
 	case HEAP_CLASS:
 		name_class(census, step->id, step->name);
@@ -333,21 +353,62 @@ void census_take(struct census *census, const struct heap_step *step)
 	census->is_in_gap = false;
 }
 
+/*
+ * A record leads from an address to a page, an object and the slot's old target, each a cache miss
+ * that waits for the one before. Those of different records can overlap.
+ */
+static void prefetch_queue(struct census *census)
+{
+	const struct heap_step *const first = census->queue, *const end = first + census->queued;
+	const struct merlin *merlin = &census->merlin;
+	const struct addresses *addresses = &merlin->addresses;
+	struct object *objects[CENSUS_QUEUE_SIZE];
+
+	for (const struct heap_step *step = first; step < end; step++) {
+		addresses_prefetch(addresses, step->words[0]);
+		if (step->op == HEAP_STORE)
+			addresses_prefetch(addresses, step->words[2]);
+	}
+	for (const struct heap_step *step = first; step < end; step++) {
+		objects[step - first] =
+			merlin_object(merlin, addresses_get(addresses, step->words[0]));
+		__builtin_prefetch(objects[step - first]);
+		if (step->op == HEAP_STORE)
+			__builtin_prefetch(
+				merlin_object(merlin, addresses_get(addresses, step->words[2])));
+		else
+			__builtin_prefetch(&objects[step - first]->address);
+	}
+	for (const struct heap_step *step = first; step < end; step++)
+		if (step->op == HEAP_STORE)
+			__builtin_prefetch(merlin_object(
+				merlin, object_target(objects[step - first], step->words[1])));
+}
+
+static void take_queue(struct census *census)
+{
+	prefetch_queue(census);
+	for (unsigned i = 0; i < census->queued; i++)
+		take_step(census, &census->queue[i]);
+	census->queued = 0;
+}
+
+void census_take(struct census *census, const struct heap_step *step)
+{
+	census->records++;
+	if (G_LIKELY(census->queued == 0 && census->merlin.objects.end < CACHED_OBJECTS_MAX)) {
+		take_step(census, step);
+		return;
+	}
+	census->queue[census->queued++] = *step;
+	if (census->queued == CENSUS_QUEUE_SIZE)
+		take_queue(census);
+}
+
 void census_gap(struct census *census)
 {
-	if (census->is_in_gap)
-		return;
-
-	census->gaps++;
-	census->is_in_gap = census->is_losing_track = true;
-	merlin_settle_all(&census->merlin);
-	census->is_losing_track = census->is_exact = census->merlin.is_whole = false;
-
-	for (; census->running; census->running = current_collection(census)->outer)
-		current_collection(census)->is_known = false;
-	census->occupied = 0;
-	for (unsigned i = 0; i < census->classes->len; i++)
-		census_class(census, i)->live_objects = census_class(census, i)->live_bytes = 0;
+	take_queue(census);
+	lose_track(census);
 }
 
 /* Preexisting objects come last. */
@@ -362,6 +423,7 @@ static int by_number(const void *a, const void *b)
 
 void census_finish(struct census *census)
 {
+	take_queue(census);
 	merlin_settle_all(&census->merlin);
 	curve_finish(&census->curve);
 	if (census->lifetimes)

@@ -19,6 +19,10 @@ struct heap_step {
 	unsigned op;
 };
 
+enum {
+	CENSUS_QUEUE_SIZE = 32
+};
+
 struct heap_class {
 	uint64_t id;
 	uint32_t index;
@@ -74,10 +78,13 @@ struct census {
 		leaving; /* what the reachable bytes lose at the next allocation; may wrap around */
 	bool is_in_gap, is_losing_track;
 	GArray *swept;
+	struct heap_step queue[CENSUS_QUEUE_SIZE]; /* of a heap too large for the cache */
+	unsigned queued;
 };
 
 struct census *census_new(void);
 void census_free(struct census *census);
+/* May take effect as late as census_finish(). */
 void census_take(struct census *census, const struct heap_step *step);
 /* Records are missing before the next one. */
 void census_gap(struct census *census);

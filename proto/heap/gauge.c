@@ -141,7 +141,7 @@ static bool is_over_limit(const struct gauge *gauge)
 	size_t pages = 0;
 
 	for (unsigned i = 0; i < gauge->levels->len; i++)
-		pages += g_hash_table_size(((struct level *)gauge->levels->pdata[i])->sizes.pages);
+		pages += ((struct level *)gauge->levels->pdata[i])->sizes.n_pages;
 	return pages > PAGES_MAX;
 }
 

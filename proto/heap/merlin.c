@@ -2,6 +2,7 @@
 
 enum {
 	WAITING_LEAST = 4096, /* so that looking for cycles is rare */
+	AHEAD = 8,
 };
 
 /* Anything may keep an unknown object alive, for any time. */
@@ -104,16 +105,29 @@ static inline void let_go(struct merlin *merlin, uint32_t index, struct stamp st
 	}
 }
 
+/* The object at a place in a list, for a caller that goes through it and follows the pointers. */
+static inline struct object *visit(const struct merlin *merlin, const struct indexes *list,
+				   size_t i)
+{
+	if (i + 2 * AHEAD < list->count) {
+		__builtin_prefetch(merlin_object(merlin, list->all[i + 2 * AHEAD]));
+		__builtin_prefetch(&merlin_object(merlin, list->all[i + 2 * AHEAD])->link);
+		EDGES_FOREACH(edge, merlin_object(merlin, list->all[i + AHEAD]))
+			__builtin_prefetch(merlin_object(merlin, edge->target));
+	}
+	return merlin_object(merlin, list->all[i]);
+}
+
 static inline void settle_work(struct merlin *merlin)
 {
-	while (merlin->work.count > 0) {
-		uint32_t index = merlin->work.all[--merlin->work.count];
-		struct object *object = merlin_object(merlin, index);
+	for (size_t i = 0; i < merlin->work.count; i++) {
+		struct object *object = visit(merlin, &merlin->work, i);
 
 		EDGES_FOREACH(edge, object)
 			let_go(merlin, edge->target, object->stamp);
-		report_and_remove(merlin, index);
+		report_and_remove(merlin, merlin->work.all[i]);
 	}
+	merlin->work.count = 0;
 }
 
 struct ranked {
@@ -128,6 +142,23 @@ static int latest_first(const void *a, const void *b)
 	return (left < right) - (left > right);
 }
 
+/* Passes the object's stamp on to all that it leads to through marked objects. */
+static void spread_stamp(struct merlin *merlin, uint32_t index)
+{
+	indexes_push(&merlin->work, index);
+	for (size_t i = 0; i < merlin->work.count; i++) {
+		struct object *object = visit(merlin, &merlin->work, i);
+
+		EDGES_FOREACH(edge, object) {
+			struct object *target = merlin_object(merlin, edge->target);
+
+			if (raise_stamp(target, object->stamp) && target->is_marked)
+				indexes_push(&merlin->work, edge->target);
+		}
+	}
+	merlin->work.count = 0;
+}
+
 /* Settles marked objects that only each other point to. Latest first, each is visited once. */
 static void settle_group(struct merlin *merlin, const struct indexes *group)
 {
@@ -137,39 +168,25 @@ static void settle_group(struct merlin *merlin, const struct indexes *group)
 		order[i] = (struct ranked){ merlin_object(merlin, group->all[i])->stamp.rank,
 					    group->all[i] };
 	qsort(order, group->count, sizeof(*order), latest_first);
-
-	for (size_t i = 0; i < group->count; i++) {
+	for (size_t i = 0; i < group->count; i++)
 		if (merlin_object(merlin, order[i].index)->stamp.rank == order[i].rank)
-			indexes_push(&merlin->work, order[i].index);
-		while (merlin->work.count > 0) {
-			struct object *object =
-				merlin_object(merlin, merlin->work.all[--merlin->work.count]);
-
-			EDGES_FOREACH(edge, object) {
-				struct object *target = merlin_object(merlin, edge->target);
-
-				if (raise_stamp(target, object->stamp) && target->is_marked)
-					indexes_push(&merlin->work, edge->target);
-			}
-		}
-	}
+			spread_stamp(merlin, order[i].index);
 
 	for (size_t i = 0; i < group->count; i++) {
-		EDGES_FOREACH(edge, merlin_object(merlin, group->all[i]))
+		struct object *object = visit(merlin, group, i);
+
+		EDGES_FOREACH(edge, object)
 			if (!merlin_object(merlin, edge->target)->is_marked)
 				drop_if_idle_unknown(merlin, edge->target);
 		report_and_remove(merlin, group->all[i]);
 	}
 }
 
-/* Counts the pointers of an object that goes on waiting again, and of all that it holds back. */
-static void keep_waiting(struct merlin *merlin, uint32_t index)
+/* Counts the pointers of those in `work` again, and of all that they hold back and unmark. */
+static void keep_waiting(struct merlin *merlin)
 {
-	merlin_object(merlin, index)->is_marked = false;
-	indexes_push(&merlin->work, index);
-	while (merlin->work.count > 0) {
-		struct object *object =
-			merlin_object(merlin, merlin->work.all[--merlin->work.count]);
+	for (size_t i = 0; i < merlin->work.count; i++) {
+		struct object *object = visit(merlin, &merlin->work, i);
 
 		EDGES_FOREACH(edge, object) {
 			struct object *target = merlin_object(merlin, edge->target);
@@ -180,6 +197,7 @@ static void keep_waiting(struct merlin *merlin, uint32_t index)
 			target->is_marked = false;
 		}
 	}
+	merlin->work.count = 0;
 }
 
 /* Takes away the pointers among those that wait. What then has no referrer is in a dead cycle. */
@@ -189,18 +207,21 @@ static void settle_cycles(struct merlin *merlin)
 	size_t count = waiting->count;
 
 	for (size_t i = 0; i < count; i++) {
-		struct object *object = merlin_object(merlin, waiting->all[i]);
+		struct object *object = visit(merlin, waiting, i);
 
 		object->is_marked = true;
 		EDGES_FOREACH(edge, object)
 			merlin_object(merlin, edge->target)->referrers--;
 	}
 	for (size_t i = 0; i < count; i++) {
-		const struct object *object = merlin_object(merlin, waiting->all[i]);
+		struct object *object = merlin_object(merlin, waiting->all[i]);
 
-		if (object->is_marked && object->referrers > 0)
-			keep_waiting(merlin, waiting->all[i]);
+		if (object->referrers > 0) {
+			object->is_marked = false;
+			indexes_push(&merlin->work, waiting->all[i]);
+		}
 	}
+	keep_waiting(merlin);
 
 	waiting->count = 0;
 	for (size_t i = 0; i < count; i++) {

@@ -1,5 +1,22 @@
 #include "proto/heap/objects.h"
 
+#include <sys/mman.h>
+
+/* A mapping, so that what a pointer leads to is in one cache line, and of huge pages if it may. */
+static void make_room(struct objects *objects)
+{
+	size_t old = objects->room * sizeof(struct object), size;
+
+	objects->room = MAX(objects->room + objects->room / 2, 32);
+	size = objects->room * sizeof(struct object);
+	objects->all =
+		old ? mremap(objects->all, old, size, MREMAP_MAYMOVE)
+		    : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (objects->all == MAP_FAILED)
+		g_error("failed to allocate %zu bytes", size);
+	(void)madvise(objects->all, size, MADV_HUGEPAGE);
+}
+
 uint32_t objects_add(struct objects *objects, enum object_kind kind, uint64_t address)
 {
 	uint32_t index = objects->first_unused;
@@ -9,10 +26,8 @@ uint32_t objects_add(struct objects *objects, enum object_kind kind, uint64_t ad
 	} else {
 		index = MAX(objects->end, 1);
 		objects->end = index + 1;
-		if (objects->end > objects->room) {
-			objects->room += objects->room / 2 + 16;
-			objects->all = g_renew(struct object, objects->all, objects->room);
-		}
+		if (objects->end > objects->room)
+			make_room(objects);
 	}
 
 	objects->all[index] = (struct object){ .kind = (uint8_t)kind,
@@ -37,7 +52,8 @@ void objects_clear(struct objects *objects)
 	for (uint32_t i = 1; i < objects->end; i++)
 		if (objects->all[i].kind != OBJECT_UNUSED)
 			objects_remove(objects, i);
-	g_free(objects->all);
+	if (objects->all)
+		munmap(objects->all, objects->room * sizeof(struct object));
 	*objects = (struct objects){ 0 };
 }
 
@@ -72,9 +88,21 @@ static void grow(struct object *object)
 	object->edges_used = used;
 }
 
+static uint32_t key_of(uint64_t offset)
+{
+	return MAX((uint32_t)offset ^ UINT32_C(1) << 31, 1);
+}
+
+uint32_t object_target(struct object *object, uint64_t offset)
+{
+	const struct edge *edge = probe(object_edges(object), object->edge_mask, key_of(offset));
+
+	return edge->key == key_of(offset) ? edge->target : 0;
+}
+
 struct edge *object_edge(struct object *object, uint64_t offset)
 {
-	uint32_t key = MAX((uint32_t)offset ^ UINT32_C(1) << 31, 1);
+	uint32_t key = key_of(offset);
 	struct edge *edge = probe(object_edges(object), object->edge_mask, key);
 
 	if (edge->key == key)

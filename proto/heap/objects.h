@@ -74,6 +74,8 @@ static inline struct edge *object_edges(struct object *object)
 
 /* The edge for the slot at that offset, added as null if there is none. */
 struct edge *object_edge(struct object *object, uint64_t offset);
+/* What that slot points to, or 0. */
+uint32_t object_target(struct object *object, uint64_t offset);
 
 static inline uint64_t edge_offset(const struct edge *edge)
 {

@@ -138,3 +138,37 @@ TEST_REPEAT(records_that_make_no_sense_are_counted_and_do_no_harm, 4)
 	ck_assert_uint_eq(census->merlin.objects.end, 0);
 	collected_free(collected);
 }
+
+/* Too large for the cache, so that its records are queued. Every other object is garbage at once.
+ */
+TEST(large_heap_has_every_lifetime)
+{
+	enum {
+		COUNT = 100001
+	};
+	struct census *census = census_new();
+
+	census->lifetimes = g_array_new(false, false, sizeof(struct lifetime));
+	census_take(census, &(struct heap_step){ .op = HEAP_NEW });
+	for (uint64_t i = 1; i <= COUNT; i++) {
+		uint64_t kept = 16 * ((i - 2) | 1); /* the end of a list of the odd ones */
+
+		census_take(census, &(struct heap_step){ i, { { kept } }, HEAP_ROOT });
+		census_take(census, &(struct heap_step){ i, { { 16 * i, 16, 1 } }, HEAP_ALLOC });
+		if (i > 1)
+			census_take(census,
+				    &(struct heap_step){ i, { { 16 * i, 8, kept } }, HEAP_STORE });
+	}
+	census_take(census, &(struct heap_step){ COUNT, { { 0, UINT64_MAX } }, HEAP_FREE_RANGE });
+	census_finish(census);
+
+	ck_assert_uint_eq(census->lifetimes->len, COUNT);
+	for (uint64_t i = 1; i <= COUNT; i++) {
+		struct lifetime one = g_array_index(census->lifetimes, struct lifetime, i - 1);
+
+		if (!one.is_exact || !one.is_freed ||
+		    one.last_reachable.allocation != (i % 2 ? COUNT : i))
+			ck_abort_msg("object %d", (int)i);
+	}
+	census_free(census);
+}
