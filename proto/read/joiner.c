@@ -42,7 +42,8 @@ static struct chain *chain_new(const struct joiner *joiner, const struct item *i
 
 static uint64_t span_hash(const struct event *begin)
 {
-	return hash_text(hash_word(begin->thread->process->id, begin->time), event_name(begin));
+	return hash_text(hash_word(hash_word(0, begin->thread->process->id), begin->time),
+			 event_name(begin));
 }
 
 static struct chain *thread_chain(struct joiner *joiner, const struct item *item)
@@ -72,7 +73,7 @@ static struct chain *adopt(struct joiner *joiner, uint64_t key)
 /* Each file has its own ids for shared tracks, so they are known by their spans. May be NULL. */
 static struct chain *shared_chain(struct joiner *joiner, const struct item *item)
 {
-	uint64_t key = hash_word(item->id, item->event.thread->process->id);
+	uint64_t key = hash_word(hash_word(0, item->id), item->event.thread->process->id);
 	struct chain *chain = g_hash_table_lookup(joiner->tracks, &key);
 
 	if (chain || item->event.kind != EVENT_BEGIN)
