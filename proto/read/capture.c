@@ -85,6 +85,7 @@ void capture_free(struct capture *capture)
 	g_string_free(capture->queue, true);
 	joiner_free(&capture->joiner);
 	arranger_free(capture->arranger);
+	overlay_free(capture->overlay);
 	cast_free(capture->cast);
 	g_ptr_array_unref(capture->parts);
 	g_free(capture->place);
@@ -100,7 +101,7 @@ struct decoder_setup capture_setup(struct capture *capture, const struct part *p
 		.remarks = capture->remarks,
 		.host_salt = capture->host_salt,
 		.file_salt = hash_word(0, part->number + 1),
-		.is_continued = capture->parts_done + 1 < capture->parts->len,
+		.is_continued = capture->overlay || capture->parts_done + 1 < capture->parts->len,
 	};
 }
 
@@ -119,7 +120,9 @@ void capture_finish_part(struct capture *capture, struct part *part)
 			     part->file.name, decoder->timeless);
 	if (part->own) {
 		capture->lost = MAX(capture->lost, decoder->lost);
-		capture->overwritten = MAX(capture->overwritten, decoder->overwritten);
+		/* What one ring has overwritten, another file may have. */
+		if (!capture->overlay)
+			capture->overwritten = MAX(capture->overwritten, decoder->overwritten);
 	} else if (decoder->lost > 0) {
 		remarks_warn(capture->remarks,
 			     "%s: its writer lost data %" PRIu64
@@ -162,7 +165,9 @@ static int pump_part(struct capture *capture)
 int capture_pump(struct capture *capture)
 {
 	struct stage *next = capture->joiner.next;
-	int r = capture->arranger ? arranger_pump(capture->arranger, next) : pump_part(capture);
+	int r = capture->arranger  ? arranger_pump(capture->arranger, next)
+		: capture->overlay ? overlay_pump(capture->overlay, next)
+				   : pump_part(capture);
 
 	if (r == 0) {
 		cast_remove_all(capture->cast, next);

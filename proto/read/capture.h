@@ -1,19 +1,20 @@
 /*
  * A capture: files that share their processes and their clock. It is one file of another writer,
- * or those of tracedd that are from one host and follow one another.
+ * or those of tracedd that are from one host.
  */
 #pragma once
 
 #include "proto/read/arranger.h"
 #include "proto/read/file.h"
 #include "proto/read/joiner.h"
+#include "proto/read/overlay.h"
 #include "proto/read/survey.h"
 
 struct part {
 	struct file file;
 	struct survey survey;
 	unsigned number; /* among all inputs */
-	bool own, learns, cpu_time;
+	bool own, is_json, cpu_time;
 	struct origin origin;
 };
 
@@ -30,6 +31,7 @@ struct capture {
 	uint64_t lost, overwritten;
 
 	struct arranger *arranger; /* NULL for tracedd's own */
+	struct overlay *overlay;   /* NULL unless they overlap */
 	struct joiner joiner;
 	unsigned parts_done;
 

@@ -2,6 +2,7 @@
  * Items: what a file says, before it is nested and filtered. They pass through a chain of stages:
  *
  *	tracedd's files   decoder > joiner (if there are several) > timeline > sink
+ *	that overlap      decoder > sorter > overlay > timeline > sink
  *	other writers'    decoder > sorter > arranger > timeline > sink
  */
 #pragma once
@@ -35,6 +36,7 @@ struct item {
 	const char *track_name; /* lives as long as the process, but for a fiber of tracedd's */
 	uint8_t track_kind;     /* 0 for the thread's own */
 	uint8_t options;
+	uint32_t file; /* for the overlay */
 };
 
 struct stage {

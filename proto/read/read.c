@@ -14,6 +14,7 @@ struct reading {
 	size_t count;
 	GPtrArray *captures;
 	GHashTable *numbers;
+	GHashTable *marks; /* of all surveys */
 	struct scratch scratch;
 	struct origin origin; /* of the whole */
 	/* Bytes of input, once for each pass. `total` is 0 while a pipe's size is unknown. */
@@ -66,7 +67,7 @@ static int look_at(struct reading *reading, struct part *part, struct stage *sta
 		r = stage ? read_through(reading, file, NULL) : file_pump(file);
 	if (r >= 0 && !stage) {
 		part->own = file->decoder->draft.own;
-		part->learns = !part->own && file->decoder->learn;
+		part->is_json = !file->decoder->learn;
 		part->cpu_time = file->decoder->cpu_time;
 		part->origin = file->decoder->origin;
 	}
@@ -99,7 +100,7 @@ static int plan_passes(struct reading *reading)
 	bool is_known = true;
 
 	for (struct part *part = reading->parts; part < reading->parts + reading->count; part++) {
-		bool twice = part->learns || needs_survey(reading, part);
+		bool twice = (!part->own && !part->is_json) || needs_survey(reading, part);
 		int r = twice;
 
 		while (r > 0)
@@ -122,22 +123,20 @@ static int by_end_time(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* The part in the capture that `part` cannot follow, or NULL. */
-static const struct part *obstacle(const struct capture *capture, const struct part *part)
+/* Whether the part cannot simply follow those that the capture has. */
+static bool overlaps(const struct capture *capture, const struct part *part)
 {
 	for (unsigned i = 0; i < capture->parts->len; i++) {
 		const struct part *earlier = capture->parts->pdata[i];
 
 		if (survey_overlaps(&earlier->survey, &part->survey))
-			return earlier;
+			return true;
 	}
-	return NULL;
+	return false;
 }
 
 static void add_to_capture(struct reading *reading, struct part *part)
 {
-	const struct capture *sibling = NULL;
-	const struct part *overlapped = NULL;
 	struct capture *capture;
 
 	for (unsigned i = 0; i < reading->captures->len; i++) {
@@ -145,27 +144,17 @@ static void add_to_capture(struct reading *reading, struct part *part)
 		if (!is_same_host(&capture->origin, &part->origin))
 			continue;
 
-		sibling = capture;
-		overlapped = obstacle(capture, part);
-		if (!overlapped) {
-			g_ptr_array_add(capture->parts, part);
-			capture->end_time = part->survey.end_time;
-			return;
-		}
+		if (!capture->overlay && overlaps(capture, part))
+			capture->overlay = overlay_new(&reading->scratch);
+		g_ptr_array_add(capture->parts, part);
+		capture->end_time = part->survey.end_time;
+		return;
 	}
 
 	capture = capture_new(part, reading->numbers, reading->remarks);
 	capture->end_time = part->survey.end_time;
-	if (sibling) {
-		capture->origin = sibling->origin;
-		capture->host_salt = sibling->host_salt;
-		remarks_warn(reading->remarks,
-			     "%s and %s have the same threads at the same time, so they are kept "
-			     "apart, and events that are in both count twice",
-			     overlapped->file.name, part->file.name);
-	} else if (reading->captures->len > 0) {
+	if (reading->captures->len > 0)
 		capture->host_salt = hash_word(1, part->number);
-	}
 	g_ptr_array_add(reading->captures, capture);
 }
 
@@ -179,6 +168,7 @@ static int group_parts(struct reading *reading)
 
 		if (r < 0)
 			return r;
+		survey_finish(&part->survey);
 		g_ptr_array_add(parts, part);
 	}
 
@@ -197,7 +187,7 @@ static int take_in(struct reading *reading, struct capture *capture, struct part
 	struct file *file = &part->file;
 	int r = file_start(file, &setup);
 
-	if (r == 0 && part->learns) {
+	if (r == 0 && !part->is_json) {
 		file->decoder->learn(file->decoder, true);
 		r = read_through(reading, file, NULL);
 		file->decoder->learn(file->decoder, false);
@@ -225,6 +215,34 @@ static int take_in(struct reading *reading, struct capture *capture, struct part
 static const struct part *first_part(const struct capture *capture)
 {
 	return capture->parts->pdata[0];
+}
+
+/* Reads files that overlap into their overlay. */
+static int lay_over(struct reading *reading, struct capture *capture)
+{
+	const struct part *first = first_part(capture);
+
+	for (; capture->parts_done < capture->parts->len; capture->parts_done++) {
+		struct part *part = capture->parts->pdata[capture->parts_done];
+		struct decoder_setup setup = capture_setup(
+			capture, part, overlay_next_file(capture->overlay, part->survey.end_time));
+		int r;
+
+		/* A COMPLETE, for one, is another event in each. */
+		if (part->is_json != first->is_json)
+			return remarks_fail(reading->remarks, -EINVAL,
+					    "%s and %s differ in format, and their host's files "
+					    "overlap; convert the Perfetto ones to JSON first, so "
+					    "that shared events can be told",
+					    first->file.name, part->file.name);
+		r = file_start(&part->file, &setup);
+		if (r == 0)
+			r = read_through(reading, &part->file, NULL);
+		if (r < 0)
+			return r;
+		capture_finish_part(capture, part);
+	}
+	return overlay_seal(capture->overlay);
 }
 
 /* The wall time at which its clock read 0. */
@@ -290,7 +308,9 @@ static int prepare(struct reading *reading)
 	for (unsigned i = 0; r == 0 && i < reading->captures->len; i++) {
 		struct capture *capture = reading->captures->pdata[i];
 
-		if (!first_part(capture)->own)
+		if (capture->overlay)
+			r = lay_over(reading, capture);
+		else if (!first_part(capture)->own)
 			r = take_in(reading, capture, capture->parts->pdata[0]);
 	}
 	if (r == 0)
@@ -445,6 +465,7 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 		.count = count,
 		.captures = g_ptr_array_new_with_free_func((GDestroyNotify)capture_free),
 		.numbers = count > 1 ? g_hash_table_new(NULL, NULL) : NULL,
+		.marks = g_hash_table_new(NULL, NULL),
 		.scratch = { .fd = -1, .remarks = ret },
 	};
 	int r;
@@ -452,7 +473,7 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 	remarks_init(ret);
 	for (size_t i = 0; i < count; i++) {
 		file_init(&reading.parts[i].file, &inputs[i], options->cancel_fd, ret);
-		survey_init(&reading.parts[i].survey);
+		survey_init(&reading.parts[i].survey, reading.marks);
 		reading.parts[i].number = (unsigned)i;
 	}
 
@@ -466,6 +487,7 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 	}
 	g_ptr_array_unref(reading.captures);
 	g_clear_pointer(&reading.numbers, g_hash_table_unref);
+	g_hash_table_unref(reading.marks);
 	scratch_close(&reading.scratch);
 	g_free(reading.parts);
 	return r;

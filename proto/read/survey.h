@@ -8,9 +8,13 @@ struct survey {
 	uint64_t end_time;
 	GHashTable *threads; /* by pid and tid */
 	GPtrArray *by_index;
+	GHashTable *marks;
+	bool has_marked; /* an event of a file that was surveyed before */
 };
 
-void survey_init(struct survey *survey);
+/* `marks` is a set that all surveys share, of the first and last events of each one's threads. */
+void survey_init(struct survey *survey, GHashTable *marks);
+void survey_finish(struct survey *survey);
 void survey_free(struct survey *survey);
-/* Whether some thread has events of the same time in both, beyond begins that are repeated. */
+/* Whether they may share events, beyond begins that are repeated. `later` does not end first. */
 bool survey_overlaps(const struct survey *earlier, const struct survey *later);

@@ -120,21 +120,105 @@ TEST(global_flows_do_not_cross_hosts)
 		     "SELECT count(DISTINCT slice_out) || count(*) FROM flow JOIN slice s"
 		     " ON s.id = slice_in WHERE name = 'serve'",
 		     "22");
-	assert_contains(shell_ok("tracectl convert a a -o twice").err, "count twice");
 }
 
-TEST(two_dumps_of_the_same_instants_get_a_warning)
+/* Cuts of one recording: at moments in `everything`, and by category. */
+TEST_EACH(overlapping_files_have_each_event_once, formats)
+{
+	const char *format = strchr(formats[_i], '.') + 1;
+	/* An arrow needs a file that has both its ends, unless ids are the same in all. */
+	const char *query =
+		_i ? "SELECT line FROM (" CONTENT ") WHERE line NOT LIKE '%>%'" : CONTENT;
+	const char *whole;
+
+	shell_ok("tracectl record -o all.pftrace everything && tracectl convert all.pftrace -o "
+		 "all.json");
+	shell_ok("at() { sed -n \"/name.:.$1.[,}]/{s/.*\\\"ts\\\"://; s/,.*/ns/; s/\\.//p}\" "
+		 "all.json; }\n"
+		 "to() { tracectl convert --format %s -o \"$@\"; }\n"
+		 "cut() { to \"$@\" all.pftrace; }\n"
+		 "set -e; cut all; cut a --until $(at resumed); cut c --since $(at relay)\n"
+		 "cut b --since $(at inside) --until $(at afresh); to by-time c a b\n"
+		 "cut d -c args,fibers,times; cut e -c '*,-args'; to by-category d e d",
+		 format);
+	whole = query_trace("all", query)[0];
+	assert_trace("by-time", query, whole);
+	assert_trace("by-category", query, whole);
+}
+
+/* Their tracks' ids and their processes' differ in few bits. */
+TEST(async_spans_of_many_processes_stay_apart_in_a_series_and_in_a_repeat)
+{
+	g_autoptr(GString) script = g_string_new(NULL);
+
+	for (unsigned i = 0; i < 200; i++)
+		g_string_append_printf(
+			script, i < 100 ? "async-begin a call %u\n" : "async-end a call %u\n",
+			i % 100 + 1);
+	g_string_insert(script, strstr(script->str, "async-end") - script->str,
+			"sleep 100; spans 1000\n");
+	write_file("script", script->str);
+	shell_ok("tracectl record --rotate 64K -o series sh -c 'for i in $(seq 12); do puppet "
+		 "<script & done; wait'");
+	assert_contains(shell_ok("tracectl convert series/* -o whole").err, " 26400 events");
+	assert_contains(shell_ok("tracectl convert whole series/* -o out").err, " 26400 events");
+}
+
+TEST(overlapping_dumps_have_each_instant_once)
 {
 	struct child *puppet;
+	struct result result;
 
 	start_daemon("");
 	shell_ok("tracectl start");
 	puppet = start_puppet("");
-	ask(puppet, "ticks 3");
-	shell_ok("tracectl dump -o a");
-	ask(puppet, "ticks 3");
-	shell_ok("tracectl dump -o b");
-	assert_contains(shell_ok("tracectl convert a b -o both").err, "count twice");
+	ask(puppet, "instant a 1");
+	shell_ok("tracectl dump -o first");
+	result.out = ask(puppet, "now; instant a 2");
+	shell_ok("tracectl dump -o two && tracectl dump --since %sns -o inner", result.out);
+	ask(puppet, "instant a 3");
+	shell_ok("tracectl dump -o all && tracectl dump --since %sns -o last", result.out);
+
+	ck_assert_str_eq(names_in("first two"), "1 2");
+	ck_assert_str_eq(names_in("two last"), "1 2 3");
+	ck_assert_str_eq(names_in("last two"), "1 2 3");
+	ck_assert_str_eq(names_in("all inner"), "1 2 3");
+	ck_assert_str_eq(names_in("all all"), "1 2 3");
+
+	result = shell("tracectl dump -o all.json && tracectl convert all all.json -o out");
+	ck_assert_int_eq(result.status, 1);
+	assert_contains(result.err, "differ in format");
+}
+
+TEST(dumps_of_a_ring_that_wraps_make_good_what_it_overwrote)
+{
+	struct child *puppet;
+
+	start_daemon("");
+	shell_ok("tracectl start -b 1M");
+	puppet = start_puppet("");
+	ask(puppet, "begin a outer");
+	for (int i = 0; i < 8; i++) {
+		ask(puppet, "spans 10000");
+		shell_ok("tracectl dump -o dump-%d", i);
+	}
+	assert_contains(shell_ok("tracectl convert dump-7 -o out").err, "overwritten");
+	assert_contains(shell_ok("tracectl convert dump-* -o out").err,
+			" 160001 events from 1 process, 0 lost\n");
+}
+
+/* `one` ended in neither file, and the second does not say that it was still open. */
+TEST(span_that_only_the_earlier_file_has_open_adopts_nothing_later)
+{
+	write_host("h", 0,
+		   "{'ph':'B','name':'one'," AT(1) "},{'ph':'B','name':'two'," AT(
+			   2) "},{'ph':'E'," AT(3) "}");
+	shell_ok("mv h early");
+	write_host("h", 0,
+		   "{'ph':'B','name':'two'," AT(2) "},{'ph':'E'," AT(
+			   3) "},{'ph':'B','name':'three'," AT(5) "},{'ph':'E'," AT(6) "}");
+	assert_contains(shell_ok("tracectl convert early h --format json -o -").out,
+			"\"ts\":3000000.000,\"pid\":7,\"tid\":7,\"args\":{\"truncated\":true}}");
 }
 
 TEST_EACH(rotated_series_is_joined, formats)
