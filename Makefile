@@ -78,7 +78,7 @@ $(BUILD)/flags: FORCE
 	$(call remember,$(ALL_FLAGS))
 
 $(BUILD)/sources: FORCE
-	$(call remember,$(sort $(wildcard shm/*.c proto/*/*.c daemon/*.c client/*/*.c)))
+	$(call remember,$(sort $(wildcard shm/*.c proto/*/*.c daemon/*.c client/*/*.c client/*/*/*.c)))
 
 PACKAGES = CC=$(call quote,$(CC)) PKG_CONFIG=$(call quote,$(PKG_CONFIG)) sh .ci/packages
 

@@ -15,7 +15,7 @@ PROTO = [*SHM, *GLIB, "proto/*", "protobuf-c/*", "zlib.h", "isa-l/*", "yajl/*"]
 MAY_USE = {
     "shm/": PUBLIC,
     "proto/": PROTO,
-    "client/include/": [*PUBLIC, "initializer_list", "type_traits"],
+    "client/include/": [*PUBLIC, "type_traits"],
     "client/lib/": SHM,
     "client/preload/": [*SHM, "libunwind.h"],
     "client/tracectl/": [*PROTO, "curses.h", "elfutils/*", "gelf.h", "libiberty/demangle.h"],

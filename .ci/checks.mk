@@ -38,7 +38,7 @@ $(C_SOURCES:%=tidy/%): tidy/%: | $(GENERATED)
 cross: | $(GENERATED)
 	$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS_CC) lib
 	$(CROSS_CC) $(LINT_FLAGS) -idirafter /usr/include -Werror -fsyntax-only \
-		$(filter-out tests/% $(LIB_SOURCES) client/preload/unwind.c,$(C_SOURCES))
+		$(filter-out tests/% $(LIB_SOURCES) client/preload/malloc/unwind.c,$(C_SOURCES))
 
 # It is small, needs libc alone, and both kinds define no global name but the API.
 library: lib

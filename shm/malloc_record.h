@@ -23,5 +23,4 @@ enum malloc_op {
 
 enum {
 	MALLOC_DEPTH_MAX = 256, /* outer frames beyond it are left out */
-	MALLOC_BUILD_ID_MAX = 64,
 };

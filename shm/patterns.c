@@ -62,7 +62,14 @@ static bool glob_match(struct word glob, struct word text)
 	return glob.at == glob.end;
 }
 
-static bool list_matches(struct word list, struct word category)
+/* `alias` is another name for it, or NULL. */
+static bool matches_either(struct word glob, struct word name, const char *alias)
+{
+	return glob_match(glob, name) ||
+	       (alias && glob_match(glob, (struct word){ alias, alias + strlen(alias) }));
+}
+
+static bool list_matches(struct word list, struct word category, const char *alias)
 {
 	bool hidden = starts_with(category, HIDDEN_PREFIX);
 	bool included = false, has_inclusion = false, has_exclusion = false;
@@ -72,7 +79,7 @@ static bool list_matches(struct word list, struct word category)
 		if (*pattern.at == '-') {
 			pattern.at++;
 			has_exclusion = true;
-			if (glob_match(pattern, category))
+			if (matches_either(pattern, category, alias))
 				return false;
 			continue;
 		}
@@ -81,7 +88,7 @@ static bool list_matches(struct word list, struct word category)
 		if (pattern.end - pattern.at == 3 && starts_with(pattern, "all"))
 			included = true;
 		else if (!hidden || starts_with(pattern, HIDDEN_PREFIX))
-			included |= glob_match(pattern, category);
+			included |= matches_either(pattern, category, alias);
 	}
 	return has_inclusion ? included : has_exclusion && !hidden;
 }
@@ -93,7 +100,7 @@ static bool list_matches_group(struct word list, const char *category)
 	/* A category with no name at all is still matched by `*`. */
 	next_word(&group, &member);
 	do {
-		if (list_matches(list, member))
+		if (list_matches(list, member, NULL))
 			return true;
 	} while (next_word(&group, &member));
 	return false;
@@ -111,10 +118,16 @@ bool patterns_match(const char *lists, const char *category)
 	return false;
 }
 
+bool patterns_match_name(const char *list, const char *name, const char *category)
+{
+	return list_matches((struct word){ list, list + strlen(list) },
+			    (struct word){ name, name + strlen(name) }, category);
+}
+
 const char *patterns_problem(const char *list)
 {
 	struct word rest = { list, list + strlen(list) }, pattern;
-	const char *problem = "it names no category";
+	const char *problem = "it names nothing";
 
 	if (rest.end - rest.at > PATTERNS_MAX)
 		return "it is longer than 1024 bytes";

@@ -16,5 +16,7 @@ enum {
 
 /* `lists` holds one list a line, and the category is on if any of them says so. */
 bool patterns_match(const char *lists, const char *category);
+/* For a function, whose commas make no group. Its `category`, if any, counts as a second name. */
+bool patterns_match_name(const char *list, const char *name, const char *category);
 /* NULL if `list` is a usable single list, otherwise what is wrong with it. */
 const char *patterns_problem(const char *list);

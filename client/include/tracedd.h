@@ -21,7 +21,6 @@
 #include <stdint.h>
 
 #ifdef __cplusplus
-#include <initializer_list>
 #include <type_traits>
 #endif
 
@@ -130,10 +129,11 @@ struct tracedd_context {
 /* ---- Functions ---- */
 
 #ifdef __cplusplus
-#define TRACEDD_INLINE_ inline __attribute__((always_inline))
+#define TRACEDD_INLINE_ inline __attribute__((always_inline, no_instrument_function))
 #else
 /* Not static, so that a C inline function may call it. */
-#define TRACEDD_INLINE_ extern __inline__ __attribute__((gnu_inline, always_inline))
+#define TRACEDD_INLINE_ \
+	extern __inline__ __attribute__((gnu_inline, always_inline, no_instrument_function))
 #endif
 
 /* Declares a library function, or under TRACEDD_DISABLE defines it as the given stand-in. */
@@ -331,10 +331,15 @@ TRACEDD_INLINE_ tracedd_extra tracedd_typed_(const char *key, const T &text)
 	return tracedd_text_(TRACEDD_EXTRA_STRING, key, text);
 }
 
-/* A list in the call itself, so that temporary strings live until it returns. */
-TRACEDD_INLINE_ void tracedd_write_(tracedd_site *site, std::initializer_list<tracedd_extra> extras)
+TRACEDD_INLINE_ void tracedd_write_(tracedd_site *, decltype(nullptr))
 {
-	tracedd_emit_fixed_(site, extras.begin(), extras.size());
+}
+
+/* A list in the call itself, so that temporary strings live until it returns. */
+template <size_t Count>
+TRACEDD_INLINE_ void tracedd_write_(tracedd_site *site, const tracedd_extra (&extras)[Count])
+{
+	tracedd_emit_fixed_(site, extras, Count);
 }
 
 /* A static in an inline function would be a unique symbol, which keeps a plugin from unloading. */

@@ -1,10 +1,10 @@
 #include "client/preload/module.h"
 
 #include <dlfcn.h>
-#include <limits.h>
-#include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
+
+#include "client/preload/table.h"
 
 static const struct link_map *map_of(uintptr_t address, struct dl_find_object *ret)
 {
@@ -66,7 +66,7 @@ static size_t find_build_id(uintptr_t at, uintptr_t end, size_t alignment, const
 	return 0;
 }
 
-size_t module_build_id(const struct dl_phdr_info *module, const uint8_t **ret)
+static size_t build_id_of(const struct dl_phdr_info *module, const uint8_t **ret)
 {
 	size_t size = 0;
 
@@ -81,7 +81,7 @@ size_t module_build_id(const struct dl_phdr_info *module, const uint8_t **ret)
 	return size;
 }
 
-void module_path(const struct dl_phdr_info *module, char *ret)
+static void path_of(const struct dl_phdr_info *module, char *ret)
 {
 	const char *name = module->dlpi_name;
 	size_t size = strnlen(name, PATH_MAX - 3);
@@ -95,4 +95,32 @@ void module_path(const struct dl_phdr_info *module, char *ret)
 	if (*name != '/' && getcwd(ret, PATH_MAX - size - 1))
 		ret = stpcpy(ret + strlen(ret), "/");
 	*(char *)mempcpy(ret, name, size) = '\0';
+}
+
+bool module_identify(uintptr_t address, struct module_identity *ret)
+{
+	struct dl_phdr_info module;
+	const uint8_t *build_id = NULL;
+	size_t size;
+
+	if (!module_find(address, &module))
+		return false;
+
+	memset(ret, 0, sizeof(*ret));
+	size = build_id_of(&module, &build_id);
+	if (build_id && size <= BUILD_ID_MAX) {
+		ret->build_id_size = (uint32_t)size;
+		memcpy(ret->build_id, build_id, size);
+	}
+	path_of(&module, ret->path);
+	return true;
+}
+
+uint64_t module_key(const struct module_identity *module)
+{
+	uint64_t key = 1;
+
+	for (size_t i = 0, size = module_identity_size(module); i < size; i++)
+		key = hash_word(key, ((const uint8_t *)module)[i]);
+	return key;
 }

@@ -11,6 +11,9 @@ enum {
 	LONG_OPTION = 256
 };
 
+#define REPEATABLE_OPTIONS \
+	(OPTION_BIT(CATEGORIES) | OPTION_BIT(FOLD) | OPTION_BIT(SAVE_ON) | OPTION_BIT(ONLY))
+
 struct parser {
 	const struct command *commands;
 	struct arguments *arguments;
@@ -95,7 +98,7 @@ static char *take_option(struct arguments *arguments, int code, const char *word
 	spelling = option_spelling(id, word[1] != '-');
 	if (code == ':' || (g_str_has_prefix(value, "--") && !strchr(word, '=')))
 		return g_strdup_printf("%s needs a value: %s %s", spelling, spelling, info->value);
-	if (repeated && id != OPTION_CATEGORIES && id != OPTION_FOLD && id != OPTION_SAVE_ON)
+	if (repeated && !(REPEATABLE_OPTIONS >> id & 1))
 		return g_strdup_printf("%s is given twice, and takes one %s", spelling,
 				       info->value);
 
@@ -272,6 +275,7 @@ void arguments_clear(struct arguments *arguments)
 {
 	g_clear_pointer(&arguments->filter.categories, g_free);
 	g_clear_pointer(&arguments->fold, g_free);
+	g_clear_pointer(&arguments->only, g_free);
 	g_clear_pointer(&arguments->rules, g_ptr_array_unref);
 }
 

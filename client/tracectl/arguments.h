@@ -33,6 +33,9 @@ enum option_id {
 	OPTION_LOSSY,
 	OPTION_SYSTRACE,
 	OPTION_HEAP,
+	OPTION_FUNCTIONS,
+	OPTION_ONLY,
+	OPTION_DEPTH,
 	OPTION_LAST,
 	OPTION_SINCE,
 	OPTION_UNTIL,
@@ -107,6 +110,8 @@ struct arguments {
 	uint64_t buffer_size;
 	uint64_t duration_ns;
 	char *fold;
+	char *only;
+	uint64_t depth;
 	uint64_t rotate_size, keep;
 	GPtrArray *rules; /* of Control__Rule */
 	/* Its categories, process and least duration also choose what a session records. */

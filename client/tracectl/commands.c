@@ -62,6 +62,10 @@ static const char *record_problem(const struct arguments *arguments)
 		return "-p picks a running process and COMMAND starts a new one; give one of them";
 	if (!arguments->operands && GIVEN(arguments, LOSSY))
 		return "--lossy needs a COMMAND; programs never wait for any other recording";
+	if (!arguments->operands && GIVEN(arguments, FUNCTIONS))
+		return "--functions needs a COMMAND, since it preloads a library into it";
+	if (!GIVEN(arguments, FUNCTIONS) && (GIVEN(arguments, ONLY) || GIVEN(arguments, DEPTH)))
+		return "--only and --depth choose among the calls that --functions records; add it";
 	return GIVEN(arguments, HEAP) ? record_heap_problem(arguments) : series_problem(arguments);
 }
 
@@ -113,7 +117,8 @@ const struct command command_table[] = {
 		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(LOSSY) |
 			   OPTION_BIT(SYSTRACE) | OPTION_BIT(HEAP) | OPTION_BIT(FOLD) |
 			   OPTION_BIT(ROTATE) | OPTION_BIT(SAVE_ON) | OPTION_BIT(KEEP) |
-			   OPTION_BIT(LAST),
+			   OPTION_BIT(LAST) | OPTION_BIT(FUNCTIONS) | OPTION_BIT(ONLY) |
+			   OPTION_BIT(DEPTH),
 		.operands = "[[--] COMMAND...]",
 		.summary = "record a command, or all programs until Ctrl-C",
 		.description = "With a COMMAND, records it and its descendants on a private "

@@ -69,6 +69,18 @@ static const char *take_fold(struct arguments *arguments, char *value)
 	return add_patterns(&arguments->fold, value);
 }
 
+static const char *take_only(struct arguments *arguments, char *value)
+{
+	return add_patterns(&arguments->only, value);
+}
+
+static const char *take_depth(struct arguments *arguments, char *value)
+{
+	return g_ascii_string_to_unsigned(value, 10, 1, INT32_MAX, &arguments->depth, NULL)
+		       ? NULL
+		       : "expected a number of nested calls, from 1";
+}
+
 static const char *take_rotate(struct arguments *arguments, char *value)
 {
 	return parse_buffer_size(value, &arguments->rotate_size);
@@ -288,6 +300,11 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_SYSTRACE] = { 0, "systrace", NULL, "also write to the kernel's trace_marker",
 			      NULL },
 	[OPTION_HEAP] = { 0, "heap", NULL, "every malloc and new, with its call stack", NULL },
+	[OPTION_FUNCTIONS] = { 0, "functions", NULL,
+			       "every call in code with -finstrument-functions", NULL },
+	[OPTION_ONLY] = { 0, "only", "PATTERNS", "only these functions, as in 'db_*,-db_hash'",
+			  take_only },
+	[OPTION_DEPTH] = { 0, "depth", "N", "only the outermost N levels of them", take_depth },
 	[OPTION_LAST] = { 0, "last", "DURATION", "only the end of the recording, as in 5s",
 			  take_last },
 	[OPTION_SINCE] = { 0, "since", "TIME", "from 14:03:07.5, ISO 8601 or a trace timestamp",

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -69,38 +68,44 @@ static char *find_folder(const char *library, const char *option)
 	return NULL;
 }
 
-char *preload_for(const char *program, const char *library, const char *option, const char *scratch)
+bool preload_add(GString *list, const char *program, const char *library, const char *option,
+		 const char *scratch)
 {
-	const char *problem = program_problem(program), *earlier = g_getenv("LD_PRELOAD");
+	const char *problem = program_problem(program);
 	g_autofree char *folder = NULL, *link = g_build_filename(scratch, "lib", NULL);
 	bool needs_link;
 
 	if (problem) {
 		say("%s cannot record %s: it %s", option, program, problem);
-		return NULL;
+		return false;
 	}
 	folder = find_folder(library, option);
 	if (!folder)
-		return NULL;
+		return false;
 
 	/* LD_PRELOAD has no way to quote these. */
 	needs_link = strpbrk(folder, " :$");
-	if (needs_link && (strpbrk(link, " :$") || symlink(folder, link) < 0)) {
+	if (needs_link &&
+	    (strpbrk(link, " :$") || (symlink(folder, link) < 0 && errno != EEXIST))) {
 		say("%s cannot preload from %s; install tracedd in a path with no space, colon or "
 		    "$",
 		    option, folder);
-		return NULL;
+		return false;
 	}
-	return g_strconcat(needs_link ? link : folder, "/tracedd/", library,
-			   earlier && *earlier ? ":" : NULL, earlier, NULL);
+	g_string_append_printf(list, "%s%s/tracedd/%s", list->len ? ":" : "",
+			       needs_link ? link : folder, library);
+	return true;
 }
 
-void preload_apply(const char *list)
+void preload_apply(const GString *list)
 {
+	const char *earlier = g_getenv("LD_PRELOAD");
+	g_autofree char *all =
+		g_strjoin(":", list->str, earlier && *earlier ? earlier : NULL, NULL);
 	/* AddressSanitizer would end a program in which another library comes before its own. */
 	g_autofree char *options =
 		g_strconcat("verify_asan_link_order=0:", g_getenv("ASAN_OPTIONS"), NULL);
 
 	(void)setenv("ASAN_OPTIONS", options, 1);
-	(void)setenv("LD_PRELOAD", list, 1);
+	(void)setenv("LD_PRELOAD", all, 1);
 }

@@ -1,4 +1,5 @@
 /* `tracectl record`: how long a recording in the foreground lasts, and the command that it runs. */
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -7,6 +8,7 @@
 
 #include "client/tracectl/commands.h"
 #include "client/tracectl/descendants.h"
+#include "client/tracectl/function_server.h"
 #include "client/tracectl/message.h"
 #include "client/tracectl/preload.h"
 #include "client/tracectl/private_daemon.h"
@@ -14,6 +16,7 @@
 #include "client/tracectl/spawn.h"
 #include "client/tracectl/summary.h"
 #include "shm/clock.h"
+#include "shm/functions.h"
 #include "shm/malloc_record.h"
 #include "shm/socket.h"
 
@@ -38,8 +41,20 @@ struct run {
 	pid_t command; /* 0 once it has exited */
 	int status;
 	bool signalled;
-	char *preload; /* the command's LD_PRELOAD, unless it stays as it is */
+	GString *preload; /* for the command's LD_PRELOAD */
+	struct function_server *functions;
 };
+
+static void prepare_functions(const struct run *run)
+{
+	const struct arguments *arguments = run->recording->arguments;
+	g_autofree char *depth = g_strdup_printf(
+		"%" PRIu64, GIVEN(arguments, DEPTH) ? arguments->depth : UINT64_MAX);
+
+	(void)setenv(FUNCTIONS_SOCKET, function_server_path(run->functions), 1);
+	(void)setenv(FUNCTIONS_ONLY, arguments->only ? arguments->only : "all", 1);
+	(void)setenv(FUNCTIONS_DEPTH, depth, 1);
+}
 
 static void prepare_command(const void *data)
 {
@@ -49,19 +64,25 @@ static void prepare_command(const void *data)
 		(void)dup2(STDERR_FILENO, STDOUT_FILENO);
 	(void)setenv("TRACEDD_DIR", run->daemon.folder, 1);
 	(void)setenv("TRACEDD_WAIT_MS", "10000", 1);
-	if (run->preload)
+	if (run->preload->len > 0)
 		preload_apply(run->preload);
+	if (run->functions)
+		prepare_functions(run);
 }
 
 static bool choose_preload(struct run *run)
 {
 	const struct arguments *arguments = run->recording->arguments;
+	const char *program = arguments->operands[0], *folder = run->daemon.folder;
 
-	if (!GIVEN(arguments, HEAP))
+	if (GIVEN(arguments, HEAP) &&
+	    !preload_add(run->preload, program, MALLOC_LIBRARY, "--heap", folder))
+		return false;
+	if (!GIVEN(arguments, FUNCTIONS))
 		return true;
-	run->preload =
-		preload_for(arguments->operands[0], MALLOC_LIBRARY, "--heap", run->daemon.folder);
-	return run->preload != NULL;
+	if (preload_add(run->preload, program, FUNCTIONS_LIBRARY, "--functions", folder))
+		run->functions = function_server_start(folder);
+	return run->functions != NULL;
 }
 
 static void reap(struct run *run)
@@ -161,6 +182,10 @@ static int run_command(struct run *run)
 	wait_for_command(run);
 	wait_for_descendants(run);
 	recording_finish(run->recording);
+	if (run->functions && !function_server_stop(g_steal_pointer(&run->functions)))
+		say("--functions saw no call under %s; compile it with -finstrument-functions, and "
+		    "without its own __cyg_profile_func_enter()",
+		    arguments->operands[0]);
 	return run->status == EXIT_SUCCESS && run->recording->failed ? EXIT_FAILURE : run->status;
 }
 
@@ -181,14 +206,16 @@ static int record_until_signal(struct recording *recording)
 int command_record(const struct arguments *arguments)
 {
 	struct recording recording;
-	struct run run = { .recording = &recording };
+	struct run run = { .recording = &recording, .preload = g_string_new(NULL) };
 	int status = EXIT_FAILURE;
 
 	if (recording_open(&recording, arguments) == 0)
 		status = arguments->operands ? run_command(&run) : record_until_signal(&recording);
 
 	recording_clear(&recording);
+	if (run.functions)
+		(void)function_server_stop(run.functions);
 	private_daemon_stop(&run.daemon);
-	g_free(run.preload);
+	g_string_free(run.preload, true);
 	return status;
 }

@@ -8,6 +8,7 @@
 #include "client/tracectl/message.h"
 #include "client/tracectl/signals.h"
 #include "client/tracectl/summary.h"
+#include "shm/functions.h"
 #include "shm/heap_record.h"
 #include "shm/patterns.h"
 
@@ -33,15 +34,12 @@ static int start_with_tap(struct recording *recording, const char *folder, char 
 {
 	struct attached *file = &recording->file;
 	struct output output = file->output, inlet = OUTPUT_CLOSED;
-	g_autofree char *with_heap = g_strconcat(options.categories, "," HEAP_CATEGORY, NULL);
 	int r;
 
 	recording->tap = malloc_tap_start(recording->arguments, &output, &inlet);
 	if (!recording->tap)
 		return -EMFILE;
 
-	if (!patterns_match(options.categories, HEAP_CATEGORY))
-		options.categories = with_heap;
 	options.has_compress_packets = false;
 	file->output = inlet;
 	r = attached_start(file, folder, name, &options);
@@ -61,6 +59,12 @@ static int finish_tap(struct recording *recording)
 			      : 0;
 }
 
+static void require_category(GString *patterns, const char *category)
+{
+	if (!patterns_match(patterns->str, category))
+		g_string_append_printf(patterns, ",%s", category);
+}
+
 int recording_start(struct recording *recording, const char *folder, bool lossless)
 {
 	const struct arguments *arguments = recording->arguments;
@@ -68,8 +72,16 @@ int recording_start(struct recording *recording, const char *folder, bool lossle
 		arguments, !GIVEN(arguments, MODE) && !GIVEN(arguments, SAVE_ON));
 	g_autofree char *name = attached_name(arguments, "record");
 	g_autofree char *systrace_name = g_strdup_printf("systrace-%d", (int)getpid());
+	g_autoptr(GString) categories = g_string_new(options.categories);
 	int r;
 
+	if (GIVEN(arguments, HEAP))
+		require_category(categories, HEAP_CATEGORY);
+	if (GIVEN(arguments, FUNCTIONS)) {
+		require_category(categories, FUNCTION_CATEGORY);
+		require_category(categories, FUNCTION_WAIT_CATEGORY);
+	}
+	options.categories = categories->str;
 	options.has_lossless = options.lossless = lossless;
 	r = GIVEN(arguments, HEAP) ? start_with_tap(recording, folder, name, options)
 				   : attached_start(&recording->file, folder, name, &options);

@@ -75,6 +75,10 @@ void summary_explain_no_events(const struct arguments *arguments, const Control_
 		say("no events: no traced process was seen; programs must be linked with "
 		    "libtracedd, "
 		    "use the same TRACEDD_DIR and be yours to see");
+	else if (arguments->only && options->min_duration_ns == 0)
+		say("no events: --only '%s' selects none of the functions that were called; a C++ "
+		    "name has its scope, as in '*::draw'",
+		    arguments->only);
 	else if (off->len > 0)
 		say("no events: '%s' selects none of the categories that were reached (%s); choose "
 		    "them with -c",

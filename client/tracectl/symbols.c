@@ -65,8 +65,13 @@ static void read_functions(struct module *module, Dwfl_Module *file)
 			dwfl_module_getsym_info(file, i, &symbol, &start, NULL, NULL, NULL);
 		struct function function;
 
-		if (!name || !*name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
-		    symbol.st_shndx == SHN_UNDEF || symbol.st_size == 0)
+		if (!name || !*name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
+			continue;
+		/* To a program that is not position-independent, its stub is a library's function.
+		 */
+		if (symbol.st_shndx == SHN_UNDEF)
+			symbol.st_size = symbol.st_value != 0;
+		if (symbol.st_size == 0)
 			continue;
 		/* A version may follow the name. */
 		name = g_string_chunk_insert_len(module->names, name, (gssize)strcspn(name, "@"));
@@ -122,11 +127,35 @@ static const struct module *module_of(struct symbols *symbols, const char *path,
 	return module;
 }
 
+static char *demangle(const char *name, int options)
+{
+	char *demangled = cplus_demangle_v3(name, options);
+
+	return demangled ? demangled : g_strdup(name);
+}
+
+void symbols_each(struct symbols *symbols, const char *path, GBytes *build_id,
+		  void (*visit)(uint64_t address, const char *name, void *data), void *data)
+{
+	const GArray *functions = module_of(symbols, path, build_id)->functions;
+
+	for (size_t i = 0; i < functions->len; i++) {
+		const struct function *function = &g_array_index(functions, struct function, i);
+		g_autofree char *plain = NULL, *name = NULL;
+
+		if (i + 1 < functions->len && function[1].start == function->start)
+			continue;
+		/* An optimiser adds suffixes such as .lto_priv.0 */
+		plain = g_strndup(function->name, 1 + strcspn(function->name + 1, "."));
+		name = demangle(plain, DMGL_NO_OPTS);
+		visit(function->start, name, data);
+	}
+}
+
 char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, uint64_t address)
 {
 	const GArray *functions = module_of(symbols, path, build_id)->functions;
 	const struct function *found = NULL;
-	char *demangled;
 
 	for (size_t low = 0, high = functions->len; low < high;) {
 		size_t middle = (low + high) / 2;
@@ -140,7 +169,5 @@ char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, 
 	}
 	if (!found || address - found->start >= found->size)
 		return NULL;
-
-	demangled = cplus_demangle_v3(found->name, DMGL_PARAMS | DMGL_ANSI);
-	return demangled ? demangled : g_strdup(found->name);
+	return demangle(found->name, DMGL_PARAMS | DMGL_ANSI);
 }

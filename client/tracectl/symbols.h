@@ -14,3 +14,6 @@ void symbols_free(struct symbols *symbols);
  * if it has none, or if the file is gone or has another build id by now. That id may be empty.
  */
 char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, uint64_t address);
+/* Visits each function's start, in order, with its name demangled but without its parameters. */
+void symbols_each(struct symbols *symbols, const char *path, GBytes *build_id,
+		  void (*visit)(uint64_t address, const char *name, void *data), void *data);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "proto/event/source.h"
+#include "shm/functions.h"
 #include "shm/record.h"
 
 enum {
@@ -72,6 +73,12 @@ extern const struct site
 /* tracedd's own sites by number, from 0, and NULL after the last. */
 extern const struct site *const own_sites[];
 uint32_t own_site_number(const struct site *site);
+
+/* Whether its spans are the calls that `record --functions` records. */
+static inline bool site_is_function(const struct site *site)
+{
+	return strcmp(site->category->name, FUNCTION_CATEGORY) == 0;
+}
 
 struct extra {
 	enum extra_type type;

@@ -62,6 +62,13 @@ static GByteArray *add_blank(GByteArray *blank, const char *stem, const char *su
 				   (unsigned)(extra_put_count(bytes, key, 0) - bytes));
 }
 
+static bool is_folded(const struct fold *fold, const struct site *site)
+{
+	if (site_is_function(site))
+		return patterns_match_name(fold->patterns, site->name, site->category->name);
+	return site->id && patterns_match(fold->patterns, site->category->name);
+}
+
 static uint32_t name_of(struct fold *fold, const struct event *event)
 {
 	g_autofree char *category = g_uri_escape_string(event->site->category->name,
@@ -88,10 +95,7 @@ static uint32_t classify(struct fold *fold, const struct fold_track *track,
 	if (G_UNLIKELY(*known == NAME_UNKNOWN)) {
 		struct event literal = { .site = event->site };
 
-		*known = event->site->id &&
-					 patterns_match(fold->patterns, event->site->category->name)
-				 ? name_of(fold, &literal)
-				 : NAME_KEPT;
+		*known = is_folded(fold, event->site) ? name_of(fold, &literal) : NAME_KEPT;
 	}
 	return G_UNLIKELY(event->name.bytes) && *known != NAME_KEPT ? name_of(fold, event) : *known;
 }

@@ -194,7 +194,8 @@ static void end_span(struct stack *stack, struct outlet *outlet, struct span *sp
 	if (span->state == SPAN_HELD) {
 		if (stack->last < outlet->filter.since)
 			outlet->early += end ? 2 : 1;
-		else if (stack->last - span->time >= outlet->filter.min_duration || !end)
+		else if (stack->last - span->time >= outlet->filter.min_duration ||
+			 (!end && !site_is_function(span->site)))
 			show_below(stack, outlet, span + 1, UINT64_MAX);
 	}
 
@@ -223,15 +224,16 @@ static void end_span(struct stack *stack, struct outlet *outlet, struct span *sp
 	clear_span(span);
 }
 
-/* Truncates the real spans above `floor`, leaving ghosts for the ends that may still come. */
-static void cut_above(struct stack *stack, struct outlet *outlet, const struct span *floor)
+/* Truncates the real spans above `floor`, leaving ghosts for their ends if those may still come. */
+static void cut_above(struct stack *stack, struct outlet *outlet, const struct span *floor,
+		      bool ends_may_come)
 {
 	for (struct span *span = stack->spans + stack->depth - 1; span > floor; span--) {
 		if (is_ghost(span))
 			continue;
 
 		end_span(stack, outlet, span, NULL);
-		if (span->category)
+		if (span->category && ends_may_come)
 			*span = (struct span){ .category = span->category,
 					       .count = 1,
 					       .state = SPAN_GHOST };
@@ -255,6 +257,32 @@ static void settle(struct stack *stack, struct outlet *outlet)
 	}
 }
 
+static bool has_real_above(const struct stack *stack, const struct span *span)
+{
+	while (++span < stack->spans + stack->depth)
+		if (!is_ghost(span))
+			return true;
+	return false;
+}
+
+/*
+ * A function may begin a span that outlasts it. Recording functions must not change the program's
+ * own spans, so the function stays open around that one, as if switched off.
+ */
+static void outlast(struct stack *stack, struct outlet *outlet, struct span *function)
+{
+	uint8_t extra[EXTRA_WORD_SIZE + 1 + EVENT_KEY_MAX];
+	uint8_t *end = extra_put_count(extra, "returned_after_ns", stack->last - function->time);
+
+	keep_bytes(&function->notes, extra, (uint32_t)(end - extra));
+	function->category = NULL;
+	stack->switched_off++;
+	if (stack->last < outlet->filter.since)
+		outlet->early++;
+	else
+		outlet->totals.events += function->state == SPAN_SHOWN;
+}
+
 static void close_span(struct stack *stack, struct outlet *outlet, struct span *span,
 		       struct event *end)
 {
@@ -266,8 +294,15 @@ static void close_span(struct stack *stack, struct outlet *outlet, struct span *
 		return;
 	}
 
-	if (G_UNLIKELY(span != stack->spans + stack->depth - 1))
-		cut_above(stack, outlet, span);
+	if (G_UNLIKELY(span != stack->spans + stack->depth - 1) && has_real_above(stack, span)) {
+		bool unwound = end && strcmp(end->site->name, FUNCTION_UNWOUND) == 0;
+
+		if (end && !unwound && site_is_function(span->site)) {
+			outlast(stack, outlet, span);
+			return;
+		}
+		cut_above(stack, outlet, span, !unwound);
+	}
 	end_span(stack, outlet, span, end);
 	remove_span(stack, span);
 	if (G_UNLIKELY(stack->switched_off))

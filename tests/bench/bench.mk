@@ -24,8 +24,12 @@ $(BUILD)/bench/lttng: $(BENCH_WORKER) $(call objects,tests/bench/lttng_loops.c)
 $(BUILD)/bench/malloc_loop: $(call objects,tests/bench/malloc_loop.c)
 	$(call step,LINK) $(link)
 
+$(BUILD)/obj/tests/bench/function_loops.o: private BASE_FLAGS += -finstrument-functions
+$(BUILD)/bench/functions: $(BENCH_WORKER) $(call objects,tests/bench/function_loops.c)
+	$(call step,LINK) $(link) -pthread
+
 .PHONY: bench-programs
-bench-programs: all $(BUILD)/examples/collector $(addprefix $(BUILD)/bench/,shared static malloc_loop empty empty-without $(BENCH_LTTNG))
+bench-programs: all $(BUILD)/examples/collector $(addprefix $(BUILD)/bench/,shared static functions malloc_loop empty empty-without $(BENCH_LTTNG))
 
 run-bench: bench-programs
 	python3 -B tests/bench/bench.py --build $(BUILD) $(foreach row,$(ROWS),$(call quote,$(row)))

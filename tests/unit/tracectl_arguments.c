@@ -121,7 +121,7 @@ static const struct {
 	{ "start -p 0", "process id" },
 	{ "start -t 5", "-t '5': the number needs a unit" },
 	{ "start -t 0s", "no event fits" },
-	{ "start -c ''", "names no category" },
+	{ "start -c ''", "names nothing" },
 	{ "start -c db net", "one quoted word" },
 	{ "start -s 'a b'", "session's name" },
 	{ "start --mode stream", "ring, startup or endless" },

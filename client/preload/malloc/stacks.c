@@ -1,11 +1,10 @@
-#include "client/preload/stacks.h"
+#include "client/preload/malloc/stacks.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include "client/preload/record.h"
+#include "client/preload/malloc/record.h"
 #include "shm/clock.h"
 
 enum {
@@ -39,7 +38,8 @@ static struct state {
 	struct table loaded; /* ids of modules, by the address of their link map */
 	uint64_t n_stacks, n_modules;
 	bool announced;
-	uint8_t record[RECORD_ROOM + MALLOC_BUILD_ID_MAX + PATH_MAX];
+	struct module_identity module;
+	uint8_t record[RECORD_ROOM + sizeof(struct module_identity)];
 	uint32_t n_steps;
 	struct step steps[STEPS_MAX + MALLOC_DEPTH_MAX + 2]; /* a stack's never change */
 } * state;
@@ -63,29 +63,22 @@ bool stacks_start(void)
 
 static uint64_t module_id(const struct link_map *map, uintptr_t address)
 {
-	uint8_t *tail = heap_record_put(state->record, MALLOC_MODULE, (uint64_t[]){ 0, 0 }, 2),
-		*end;
-	uint64_t id = table_find(&state->loaded, (uintptr_t)map), key = MALLOC_MODULE;
-	struct dl_phdr_info module;
-	const uint8_t *build_id = tail;
-	size_t size;
+	const struct module_identity *module = &state->module;
+	uint64_t id = table_find(&state->loaded, (uintptr_t)map), key;
 
-	if (id || !module_find(address, &module))
+	if (id || !module_identify(address, &state->module))
 		return id;
 
-	size = module_build_id(&module, &build_id);
-	size = size <= MALLOC_BUILD_ID_MAX ? size : 0;
-	memmove(tail, build_id, size);
-	module_path(&module, (char *)tail + size);
-	end = tail + size + strlen((char *)tail + size);
-	for (const uint8_t *at = tail; at < end; at++)
-		key = hash_word(key, *at);
-
+	key = module_key(module);
 	id = table_find(&state->known, key);
 	if (!id) {
+		uint8_t *at;
+
 		id = ++state->n_modules;
-		heap_record_put(state->record, MALLOC_MODULE, (uint64_t[]){ id, size }, 2);
-		record_bytes(state->record, end);
+		at = heap_record_put(state->record, MALLOC_MODULE,
+				     (uint64_t[]){ id, module->build_id_size }, 2);
+		at = mempcpy(at, module->build_id, module->build_id_size);
+		record_bytes(state->record, mempcpy(at, module->path, strlen(module->path)));
 		table_add(&state->known, key, id);
 	}
 	table_add(&state->loaded, (uintptr_t)map, id);

@@ -11,9 +11,9 @@
 #include <sys/single_threaded.h>
 #include <unistd.h>
 
-#include "client/preload/hooks.h"
-#include "client/preload/record.h"
-#include "client/preload/stacks.h"
+#include "client/preload/malloc/hooks.h"
+#include "client/preload/malloc/record.h"
+#include "client/preload/malloc/stacks.h"
 #include "shm/clock.h"
 
 #define FAMILY(X) \

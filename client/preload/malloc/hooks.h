@@ -1,7 +1,7 @@
 /* What the stand-ins for the allocator's functions share. */
 #pragma once
 
-#include "client/preload/unwind.h"
+#include "client/preload/malloc/unwind.h"
 
 struct hook_state {
 	/* In a stand-in, so that what the allocator or this library allocates is not recorded. */

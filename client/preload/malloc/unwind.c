@@ -6,7 +6,7 @@
  * So libunwind never reads the real stack, which it would check by writing to a pipe whose
  * descriptors the program may have closed and reused.
  */
-#include "client/preload/unwind.h"
+#include "client/preload/malloc/unwind.h"
 
 #define UNW_LOCAL_ONLY
 #include <dlfcn.h>

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "client/preload/hooks.h"
+#include "client/preload/malloc/hooks.h"
 
 /* Each operator takes one to three words, and ignores any more. */
 typedef void *new_function(size_t size, uintptr_t second, uintptr_t third);

@@ -1,7 +1,7 @@
 /* Gives each call stack an id, and describes it and its modules in the trace when it is new. */
 #pragma once
 
-#include "client/preload/unwind.h"
+#include "client/preload/malloc/unwind.h"
 
 /* Before any other thread exists. Returns false without memory. */
 bool stacks_start(void);

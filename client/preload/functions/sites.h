@@ -1,0 +1,30 @@
+/* From a function's address to the call site that has its name. */
+#pragma once
+
+#include <tracedd.h>
+
+#include "client/preload/module.h"
+#include "client/preload/table.h"
+
+/* For a function that --only does not select. */
+#define SITE_LEFT_OUT ((struct tracedd_site *)pointer_to(1))
+
+extern struct table sites_by_address __attribute__((visibility("hidden")));
+
+/* Before sites_learn(). */
+void sites_start(void);
+
+/* Functions are aligned, so their addresses would crowd into few of the slots. */
+static inline uint64_t address_key(uintptr_t function)
+{
+	return hash_word(0, function);
+}
+
+/* NULL if it has yet to be learnt. */
+static inline struct tracedd_site *sites_find(uintptr_t function)
+{
+	return pointer_to(table_find(&sites_by_address, address_key(function)));
+}
+
+/* Never NULL. It needs calls_enter(), and keeps errno. */
+struct tracedd_site *sites_learn(uintptr_t function);

@@ -1,0 +1,23 @@
+/* What a preloaded library tells tracectl about a program or library, so that it can find names. */
+#pragma once
+
+#include <limits.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum {
+	BUILD_ID_MAX = 64
+};
+
+struct module_identity {
+	uint32_t build_id_size;         /* 0 if it has none */
+	uint8_t build_id[BUILD_ID_MAX]; /* the rest is zeros */
+	char path[PATH_MAX];            /* absolute, as far as that is known */
+};
+
+/* Of the bytes that tell it from another. */
+static inline size_t module_identity_size(const struct module_identity *module)
+{
+	return offsetof(struct module_identity, path) + strlen(module->path);
+}
