@@ -53,6 +53,9 @@
 #define TRACEDD_ARGF(key, ...) tracedd_format("" key, __VA_ARGS__)
 #define TRACEDD_ARG_JSON(key, text) tracedd_text_(TRACEDD_EXTRA_JSON, "" key, text)
 #define TRACEDD_NAME(text) tracedd_text_(TRACEDD_EXTRA_NAME, 0, text)
+/* For text that does not end in a NUL. */
+#define TRACEDD_ARG_SIZED(key, text, size) tracedd_sized_(TRACEDD_EXTRA_STRING, "" key, text, size)
+#define TRACEDD_NAME_SIZED(text, size) tracedd_sized_(TRACEDD_EXTRA_NAME, 0, text, size)
 #define TRACEDD_AT(ns) TRACEDD_WORD_(TRACEDD_EXTRA_AT, ns)
 #define TRACEDD_FLOW(id) TRACEDD_WORD_(TRACEDD_EXTRA_FLOW, id)
 #define TRACEDD_FLOW_END(id) TRACEDD_WORD_(TRACEDD_EXTRA_FLOW_END, id)
@@ -280,6 +283,15 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_text_(uint32_t type, const char *ke
 	return extra;
 }
 
+TRACEDD_INLINE_ struct tracedd_extra tracedd_sized_(uint32_t type, const char *key,
+						    const void *text, size_t size)
+{
+	struct tracedd_extra extra = tracedd_text_(type, key, size ? (const char *)text : "");
+
+	extra.size = size < TRACEDD_UNTIL_NUL ? (uint32_t)size : TRACEDD_UNTIL_NUL - 1;
+	return extra;
+}
+
 #ifdef __cplusplus
 extern "C++" {
 
@@ -288,11 +300,7 @@ template <class T, class = typename std::enable_if<std::is_convertible<
 			   decltype(static_cast<const T *>(0)->data()), const char *>::value>::type>
 TRACEDD_INLINE_ tracedd_extra tracedd_text_(uint32_t type, const char *key, const T &text)
 {
-	tracedd_extra extra = tracedd_text_(type, key, text.size() ? text.data() : "");
-
-	extra.size =
-		text.size() < TRACEDD_UNTIL_NUL ? uint32_t(text.size()) : TRACEDD_UNTIL_NUL - 1;
-	return extra;
+	return tracedd_sized_(type, key, text.data(), text.size());
 }
 
 template <class T, bool = std::is_enum<T>::value> struct tracedd_number_ {

@@ -157,6 +157,11 @@ TEST_EACH(awkward_values_neither_vanish_nor_spoil_the_file, formats)
 		"0 malformed value={\"open\":[1,\n"
 		"0 two values value=1},{\"ph\":\"B\"\n"
 		"0 bad\uFFFD\"name\033 value=kept",
+		SLICES("category = 'sized'"),
+		"0 a last=z\n"
+		"0 abcdefghijklm last=nopqrstuvwxyz\n"
+		"0 abcdefghijklmnopqrstuvwxy last=bcdefghijklmnopqrstuvwxyz\n"
+		"0 null empty= some=(null)",
 		"SELECT key FROM argument JOIN event ON id = slice_id WHERE category = 'numbers'"
 		" AND value IS NOT NULL ORDER BY key",
 		"after\ninfinity\nnan\nvalue", "SELECT value FROM counter ORDER BY ts DESC LIMIT 1",

@@ -1,7 +1,9 @@
 /* Values at and past the limits, and text that is not what it should be. */
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <tracedd.h>
+#include <unistd.h>
 
 enum {
 	WHOLE = 16 * 1024,
@@ -40,12 +42,31 @@ static void many_extras(void)
 		     TOO_MANY);
 }
 
+/* Reading a byte too many faults. */
+static void sized_text(void)
+{
+	size_t page = (size_t)getpagesize();
+	char *end = (char *)mmap(NULL, 2 * page, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) +
+		    page;
+
+	mprotect(end, page, PROT_NONE);
+	for (char *at = end - 26; at < end; at++)
+		*at = (char)('z' + 1 - (end - at));
+	for (size_t size = 1; size <= 26; size += 12)
+		TRACEDD_INSTANT("sized", "", TRACEDD_NAME_SIZED(end - 26, size),
+				TRACEDD_ARG_SIZED("last", end - size, size));
+	TRACEDD_INSTANT("sized", "null", TRACEDD_ARG_SIZED("empty", NULL, 0),
+			TRACEDD_ARG_SIZED("some", NULL, 3));
+}
+
 int main(void)
 {
 	const char *null = NULL;
 
 	long_text();
 	many_extras();
+	sized_text();
 	TRACEDD_INSTANT("text", "null", TRACEDD_ARG("value", null));
 	TRACEDD_INSTANT("text", "null json", TRACEDD_ARG_JSON("value", null));
 	TRACEDD_INSTANT("text", "invalid",
