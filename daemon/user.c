@@ -2,8 +2,9 @@
 
 #include <errno.h>
 #include <grp.h>
-#include <sys/resource.h>
 #include <unistd.h>
+
+#include "shm/limit.h"
 
 #define GROUP_THAT_SEES_ALL "tracedd"
 
@@ -57,13 +58,6 @@ int peer_of_socket(const struct daemon *daemon, int socket, bool with_rights, st
 	group = getgrnam(GROUP_THAT_SEES_ALL);
 	ret->sees_all = group && is_in_group(socket, credentials.gid, group->gr_gid);
 	return 0;
-}
-
-static uint64_t limit_of(__rlimit_resource_t resource)
-{
-	struct rlimit limit;
-
-	return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 unsigned user_limit(enum resource resource)

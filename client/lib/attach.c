@@ -7,13 +7,13 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "shm/clock.h"
+#include "shm/limit.h"
 #include "shm/size.h"
 #include "shm/socket.h"
 
@@ -93,13 +93,6 @@ static bool shrink(struct region_shape *shape)
 	shape->slots = shape->slots > 64 ? shape->slots / 2 : shape->slots;
 	shape->site_bytes = shape->site_bytes > 16384 ? shape->site_bytes / 2 : shape->site_bytes;
 	return memcmp(&before, shape, sizeof(before)) != 0;
-}
-
-static uint64_t limit_of(__rlimit_resource_t resource)
-{
-	struct rlimit limit;
-
-	return getrlimit(resource, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 static int map_within_limits(struct region *region, int fd)
