@@ -8,6 +8,7 @@ enum {
 	CALL_ENDS_SCOPE = 1, /* the site is that of the begin */
 	CALL_COPIES_KEYS = 2,
 	CALL_ASKS = 4, /* the switch may say "ask"; that of a site with an id never does */
+	CALL_HAS_NO_TEXT = 8,
 };
 
 ALWAYS_INLINE uint32_t tag_for(uint32_t tag, unsigned call)
@@ -132,21 +133,50 @@ emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras, size_
 	return site;
 }
 
+/* Returns the end, or NULL if it would have to be cut. Keys are too short to repay a call. */
+ALWAYS_INLINE uint8_t *put_whole_key(uint8_t *at, const char *key)
+{
+	for (size_t size = 0; key && size <= EVENT_KEY_MAX; size++) {
+		if (!key[size]) {
+			*at = (uint8_t)size;
+			return at + 1 + size;
+		}
+		at[1 + size] = (uint8_t)key[size];
+	}
+	return NULL;
+}
+
+/* The bytes that an extra needs at most, apart from its text. */
+ALWAYS_INLINE size_t extra_room(unsigned call)
+{
+	return EXTRA_WORD_SIZE + (call & CALL_COPIES_KEYS ? 1 + EVENT_KEY_MAX : 0);
+}
+
 /* Returns the end of the record, or NULL if this is not the simple case. */
 ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_t tag,
-				  const struct tracedd_extra *extras, size_t count)
+				  const struct tracedd_extra *extras, size_t count, unsigned call)
 {
 	uint32_t key = tag >> TAG_SITE_SHIFT << EXTRA_KEY_SHIFT;
 	uint8_t *at = record + RECORD_PAYLOAD_HEAD;
 	/* The caller has checked that there is room for every extra as a number. */
-	size_t spare = (size_t)(limit - at) - count * EXTRA_WORD_SIZE;
+	size_t spare = (size_t)(limit - at) - count * extra_room(call);
 
 	for (const struct tracedd_extra *extra = extras; extra < extras + count; extra++) {
 		size_t size;
 
-		key += 1u << EXTRA_KEY_SHIFT;
-		at = store32(at, key | extra->type);
-		if (likely(!extra_is_text(extra->type))) {
+		if (call & CALL_COPIES_KEYS) {
+			if (!extra_type_valid(extra->type))
+				return NULL;
+			at = store32(at, extra->type);
+			if (extra_is_argument(extra->type))
+				at = put_whole_key(at, extra->key);
+			if (!at)
+				return NULL;
+		} else {
+			key += 1u << EXTRA_KEY_SHIFT;
+			at = store32(at, key | extra->type);
+		}
+		if ((call & CALL_HAS_NO_TEXT) || likely(!extra_is_text(extra->type))) {
 			at = store64(at, extra->value.word);
 			continue;
 		}
@@ -168,7 +198,7 @@ ALWAYS_INLINE struct tracedd_site *
 emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count, unsigned call)
 {
 	struct thread_state *thread = this_thread.state;
-	size_t room = extras ? RECORD_PAYLOAD_HEAD + count * EXTRA_WORD_SIZE : RECORD_HEAD;
+	size_t room = extras ? RECORD_PAYLOAD_HEAD + count * extra_room(call) : RECORD_HEAD;
 	uint64_t id = site_id(site), delta;
 
 	if (likely(thread->phase == THREAD_IDLE && count <= EVENT_EXTRAS_MAX)) {
@@ -183,12 +213,12 @@ emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count
 			uint8_t *end = record_put_head(record, tag, delta);
 
 			if (extras)
-				end = put_extras(record, (uint8_t *)(block + 1), tag, extras,
-						 count);
+				end = put_extras(record, (uint8_t *)(block + 1), tag, extras, count,
+						 call);
 			if (likely(end)) {
 				writer_publish(writer, block, end);
 				leave(thread);
-				if (extras && thread->format_used)
+				if (extras && !(call & CALL_HAS_NO_TEXT) && thread->format_used)
 					extras_release(thread, extras, count);
 				return site;
 			}
@@ -228,7 +258,7 @@ __attribute__((noinline)) static void emit_word(struct tracedd_site *site, uint6
 {
 	struct tracedd_extra extra = { type == EXTRA_ID ? NULL : "value", type, 0, { word } };
 
-	tracedd_emit_fixed_(site, &extra, 1);
+	emit(site, &extra, 1, CALL_HAS_NO_TEXT);
 }
 
 void tracedd_emit_int_(struct tracedd_site *site, uint64_t word)
@@ -251,6 +281,12 @@ void tracedd_emit_id_(struct tracedd_site *site, uint64_t word)
 	emit_word(site, word, EXTRA_ID);
 }
 
+__attribute__((noinline, nonnull)) static void
+emit_with_keys(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count)
+{
+	emit(site, extras, count, CALL_COPIES_KEYS);
+}
+
 void tracedd_emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count)
 {
 	if (!extras)
@@ -262,6 +298,6 @@ void tracedd_emit(struct tracedd_site *site, const struct tracedd_extra *extras,
 	} else if (count == 0) {
 		tracedd_try_plain_(site);
 	} else {
-		emit_slowly(site, extras, count, CALL_COPIES_KEYS);
+		emit_with_keys(site, extras, count);
 	}
 }

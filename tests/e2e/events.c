@@ -149,7 +149,13 @@ TEST_EACH(awkward_values_neither_vanish_nor_spoil_the_file, formats)
 		"cut format 1 after=1 text= text_cut=true",
 		"SELECT printf('%d and %d', sum(key != 'text_cut'), sum(key = 'text_cut'))"
 		" FROM argument JOIN event ON id = slice_id WHERE category = 'many'",
-		"128 and 1", SLICES("category = 'text'"),
+		"128 and 1",
+		"SELECT printf('%d %s %s', count(*), name, replace(args, printf('%.128c', 'k'), "
+		"'K'))"
+		" FROM event WHERE category = 'keys' GROUP BY name, args ORDER BY min(ts)",
+		"2 keys after=1 short=cut\n2 keys after=1 K=128\n2 keys after=1 K=129\n"
+		"2 named after=1\n2 keys after=1 text_cut=true",
+		SLICES("category = 'text'"),
 		"0 null value=(null)\n"
 		"0 null json value=(null)\n"
 		"0 invalid value=a\uFFFDz\n"

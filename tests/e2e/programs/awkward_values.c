@@ -60,6 +60,25 @@ static void sized_text(void)
 			TRACEDD_ARG_SIZED("some", NULL, 3));
 }
 
+/* Each twice, since a site's first event takes another way through the library. */
+static void run_time_keys(void)
+{
+	struct tracedd_site *site = tracedd_site_get(TRACEDD_KIND_INSTANT, "keys", "keys", NULL, 0);
+	char key[130] = "";
+	const struct tracedd_extra firsts[] = {
+		{ "short", TRACEDD_EXTRA_STRING, 3, { .text = "cut here" } },
+		{ key + 1, TRACEDD_EXTRA_INT, 0, { 128 } },
+		{ key, TRACEDD_EXTRA_INT, 0, { 129 } },
+		{ NULL, TRACEDD_EXTRA_NAME, TRACEDD_UNTIL_NUL, { .text = "named" } },
+		{ "no such type", 14, 0, { 1 } },
+	};
+
+	memset(key, 'k', sizeof(key) - 1);
+	for (size_t i = 0; i < 2 * sizeof(firsts) / sizeof(*firsts); i++)
+		tracedd_emit(site,
+			     (struct tracedd_extra[]){ firsts[i / 2], TRACEDD_ARG("after", 1) }, 2);
+}
+
 int main(void)
 {
 	const char *null = NULL;
@@ -67,6 +86,7 @@ int main(void)
 	long_text();
 	many_extras();
 	sized_text();
+	run_time_keys();
 	TRACEDD_INSTANT("text", "null", TRACEDD_ARG("value", null));
 	TRACEDD_INSTANT("text", "null json", TRACEDD_ARG_JSON("value", null));
 	TRACEDD_INSTANT("text", "invalid",
