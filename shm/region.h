@@ -36,7 +36,8 @@ enum {
 	BLOCKS_MAX = 1024 * 1024 * 1024 / BLOCK_SIZE,
 	SLOTS_MAX = 8192,
 	SITE_BYTES_MAX = 8 * 1024 * 1024,
-	SITE_TEXT_MAX = 1024, /* of a name or a file name */
+	SITE_IDS_MAX = 512 * 1024, /* an empty key takes a byte here, but far more in the daemon */
+	SITE_TEXT_MAX = 1024,      /* of a name or a file name */
 
 	CATEGORIES_MAX = 4096, /* index 0 stands for all that did not fit */
 	CATEGORY_BYTES = 112 * 1024,
@@ -160,7 +161,7 @@ struct block {
 	_Atomic uint32_t state; /* 0, or the bytes used, head included, and BLOCK_FINISHED */
 	uint32_t slot;
 	uint32_t sequence; /* among the blocks of that slot's thread */
-	uint32_t unused;
+	uint32_t touched;  /* by writers, for writers; it goes when the pages are given back */
 	uint8_t records[BLOCK_SIZE - BLOCK_HEAD];
 };
 

@@ -7,6 +7,8 @@ enum {
 	/* What may have to precede an event's payload. */
 	EVENT_OVERHEAD = 3 * RECORD_PAYLOAD_HEAD + sizeof(struct time_base) + sizeof(struct label),
 
+	SMALLEST_PAGE = 4096,
+
 	WAIT_STEP_MS = 50,
 	/* Covers a daemon whose pid says nothing: a zombie, or one in another namespace. */
 	WAIT_SILENCE_MS = 10000,
@@ -112,6 +114,24 @@ static struct block *take_block(struct writer *writer)
 	return NULL;
 }
 
+/*
+ * The first touch of a page costs as much as hundreds of events, and only this process should be
+ * billed for it. A thread that fills blocks therefore takes the faults of two blocks in one event,
+ * which leaves fewer than one plain event in a thousand with a fault. The other block may be
+ * another thread's, but nothing is done with what is read from it.
+ */
+__attribute__((no_sanitize("thread"))) static void touch_pair(const struct region *region,
+							      struct block *block)
+{
+	size_t first = (size_t)(block - region->blocks) & ~(size_t)1;
+	size_t count = first + 1 < region->shape.blocks ? 2 : 1;
+	const volatile uint8_t *bytes = (const uint8_t *)&region->blocks[first];
+
+	block->touched = true;
+	for (size_t at = 0; at < count * BLOCK_SIZE; at += SMALLEST_PAGE)
+		(void)bytes[at];
+}
+
 static bool should_wait(const struct writer *writer)
 {
 	const struct region_header *header = header_of(writer);
@@ -213,6 +233,8 @@ static bool start_block(struct writer *writer)
 	if (!writer->holder)
 		atomic_fetch_sub_explicit(&pool->holders, 1, memory_order_relaxed);
 
+	if (writer->sequence > 0 && !block->touched)
+		touch_pair(&pool->region, block);
 	block->slot = (uint32_t)(writer->slot - pool->region.slots);
 	block->sequence = writer->sequence;
 	writer->used = BLOCK_HEAD;
