@@ -4,10 +4,6 @@
 
 #include "proto/event/chunk.h"
 
-enum {
-	IDS_MAX = 512 * 1024
-}; /* empty keys take a byte in the region, but far more here */
-
 void catalog_init(struct catalog *catalog, struct reader *reader, struct process *process)
 {
 	*catalog = (struct catalog){ .reader = reader,
@@ -49,7 +45,8 @@ static bool read_site(struct catalog *catalog)
 	uint32_t id;
 
 	if (reader_next_site(catalog->reader, &site) <= 0 || site.entry.category == 0 ||
-	    !catalog_has_category(catalog, site.entry.category) || process->sites->len > IDS_MAX)
+	    !catalog_has_category(catalog, site.entry.category) ||
+	    process->sites->len > SITE_IDS_MAX)
 		return false;
 
 	file = text + strlen(text) + 1;

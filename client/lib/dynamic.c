@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <tracedd.h>
 
+#include "client/lib/text.h"
 #include "shm/record.h"
 
 enum {
@@ -18,12 +19,12 @@ struct node {
 
 static struct node *_Atomic root;
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+static uint64_t hash_of(const struct tracedd_site *site)
 {
-	do
-		hash = (hash ^ (uint8_t)*text) * 0x9e3779b97f4a7c15;
-	while (*text++);
-	return hash;
+	uint64_t hash = (uint64_t)site->line_ << 32 | site->kind_;
+
+	hash = text_hash(hash, site->category_, strlen(site->category_) + 1);
+	return text_hash(hash, site->name_, strlen(site->name_) + 1);
 }
 
 static bool same_site(const struct tracedd_site *a, const struct tracedd_site *b)
@@ -65,8 +66,7 @@ struct tracedd_site *tracedd_site_get(enum tracedd_kind kind, const char *catego
 	const struct tracedd_site wanted = {
 		"", 0, category ? category : "", name ? name : "", file ? file : "", line, kind,
 	};
-	uint64_t hash =
-		hash_text(hash_text((uint64_t)line << 32 | kind, wanted.category_), wanted.name_);
+	uint64_t hash = hash_of(&wanted);
 	struct node *_Atomic *link = &root;
 	struct node *made = NULL;
 

@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "client/lib/text.h"
+
 static const struct tracedd_extra *non_null(const struct tracedd_extra *extra)
 {
 	static const struct tracedd_extra null_text = { .size = 6, .value.text = "(null)" };

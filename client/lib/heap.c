@@ -8,6 +8,7 @@
 
 #include "client/lib/emit.h"
 #include "client/lib/site.h"
+#include "client/lib/text.h"
 #include "shm/heap_record.h"
 
 enum {

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "client/lib/attach.h"
+#include "client/lib/text.h"
 #include "client/lib/thread.h"
 
 static struct process_state *_Atomic the_state;
@@ -15,14 +16,6 @@ static struct process_state *_Atomic the_state;
 /* These two pass to a forked child. */
 static uint32_t last_generation;
 static char chosen_name[NAME_SIZE];
-
-char *text_copy(char *ret, const char *text, size_t limit)
-{
-	if (text)
-		ret = mempcpy(ret, text, text_prefix(text, strnlen(text, limit + 1), limit));
-	*ret = '\0';
-	return ret + 1;
-}
 
 void *process_map_private(size_t size)
 {

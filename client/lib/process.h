@@ -20,6 +20,7 @@ struct process_state {
 	uint32_t generation; /* from 1; a site with another one belongs to an ancestor's region */
 	uint32_t n_categories, n_site_ids;
 	uint32_t category_bytes, site_bytes;
+	uint32_t site_root, n_site_nodes; /* see site_table.c */
 	atomic_bool sites_full;
 
 	pid_t pid;
@@ -46,16 +47,3 @@ bool process_lock(struct process_guard *guard);
 void process_unlock(struct process_guard *guard);
 /* Under the lock. Returns whether the process has a region. */
 bool process_attach(struct process_state *process);
-
-/* The size of the longest start of `text` that has at most `limit` bytes and whole characters. */
-static inline size_t text_prefix(const char *text, size_t size, size_t limit)
-{
-	if (size <= limit)
-		return size;
-	for (int i = 0; i < 3 && limit > 0 && (text[limit] & 0xc0) == 0x80; i++)
-		limit--;
-	return limit;
-}
-
-/* `ret` has room for `limit` bytes and a NUL. Returns the end, after the NUL. NULL counts as "". */
-char *text_copy(char *ret, const char *text, size_t limit);

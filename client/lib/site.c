@@ -1,5 +1,7 @@
 #include "client/lib/site.h"
 
+#include "client/lib/site_table.h"
+#include "client/lib/text.h"
 #include "shm/patterns.h"
 
 _Static_assert((int)TRACEDD_SWITCH_OFF == SWITCH_OFF && (int)TRACEDD_SWITCH_ON == SWITCH_ON &&
@@ -111,41 +113,6 @@ uint32_t site_tag(const struct process_state *process, const struct tracedd_site
 	return site_generation(id) == process->generation ? (uint32_t)id : site->kind_;
 }
 
-/* Under the lock. Returns the new id, or 0. */
-static uint32_t add_entry(struct process_state *process, const struct tracedd_site *site,
-			  const struct tracedd_extra *extras, size_t count)
-{
-	struct region *region = &process->pool.region;
-	struct site_entry entry = {
-		.line = site->line_,
-		.category = site_category(process, site),
-		.keys = (uint16_t)(count < EVENT_EXTRAS_MAX ? count : EVENT_EXTRAS_MAX),
-	};
-	size_t most = sizeof(entry) + (size_t)2 * (SITE_TEXT_MAX + 1) +
-		      (size_t)entry.keys * (EVENT_KEY_MAX + 1);
-	char *start = (char *)region->sites + process->site_bytes, *at;
-	uint32_t id = process->n_site_ids;
-
-	if (process->site_bytes + most > region->shape.site_bytes)
-		atomic_store(&process->sites_full, true);
-	if (entry.category == 0 || atomic_load(&process->sites_full))
-		return 0;
-
-	at = text_copy(start + sizeof(entry), site->name_, SITE_TEXT_MAX);
-	at = text_copy(at, site->file_, SITE_TEXT_MAX);
-	for (size_t i = 0; i < entry.keys; i++)
-		at = text_copy(at, extras[i].key, EVENT_KEY_MAX);
-	entry.size = (uint32_t)(at - start);
-	memcpy(start, &entry, sizeof(entry));
-
-	process->n_site_ids += 1u + entry.keys;
-	process->site_bytes += entry.size;
-	/* Pairs with the acquire in reader_next_site(). */
-	atomic_store_explicit(&region->front->header.site_bytes, process->site_bytes,
-			      memory_order_release);
-	return id;
-}
-
 uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		       const struct tracedd_extra *extras, size_t count)
 {
@@ -160,16 +127,16 @@ uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		return site->kind_;
 
 	if (site_generation(site_id(site)) != process->generation) {
-		uint32_t id;
+		uint16_t category;
+		uint32_t tag;
 
 		if (TRACEDD_SWITCH_(site) == SWITCH_ASK)
 			find_switch(process, site);
-		id = add_entry(process, site, extras, count);
+		category = site_category(process, site);
+		tag = category ? site_table_add(process, site, category, extras, count) : 0;
 		/* Release: a thread that uses the id publishes records after the entry's size. */
-		if (id)
-			__atomic_store_n(&site->id_,
-					 (uint64_t)process->generation << 32 |
-						 id << TAG_SITE_SHIFT | site->kind_,
+		if (tag)
+			__atomic_store_n(&site->id_, (uint64_t)process->generation << 32 | tag,
 					 __ATOMIC_RELEASE);
 	}
 	process_unlock(&guard);

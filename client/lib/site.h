@@ -24,10 +24,7 @@ static inline bool site_is_on(struct tracedd_site *site)
 	return TRACEDD_SWITCH_(site) == TRACEDD_SWITCH_ON || tracedd_site_enabled(site);
 }
 
-/*
- * Returns the site's tag, with 0 for the site if the table is full. The keys of `extras` are stored
- * with the site, under the ids that follow its own.
- */
+/* Returns the site's tag, with 0 for the site if the table is full. See site_table_add(). */
 uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		       const struct tracedd_extra *extras, size_t count);
 /* The same, for a site that must not be registered now. */

@@ -11,6 +11,8 @@
 #include <tracedd.h>
 #include <unistd.h>
 
+#include "client/lib/text.h"
+
 enum {
 	PROBES_PER_THREAD = 4,
 	KEYS_WITHOUT_MALLOC = 32, /* glibc allocates for later ones */

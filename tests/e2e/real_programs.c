@@ -53,6 +53,32 @@ TEST(threads_with_a_reused_id_stay_apart)
 		     "1000", "SELECT count(DISTINCT tid) < 100 FROM event", "1");
 }
 
+TEST(fifty_thousand_sites_fit_since_the_later_ones_go_without_their_folder)
+{
+	assert_summary(shell_ok(RECORD "habits deep-sites 50000").err, 50000);
+	assert_trace("out.pftrace",
+		     "SELECT length(string_value) FROM args WHERE key = 'source.file_name'"
+		     " GROUP BY 1 HAVING count(*) > 15000",
+		     "6\n188");
+}
+
+/* One fills the table's bytes, and the other its ids. */
+static const struct {
+	const char *habit;
+	unsigned sites, least_kept;
+} crowds[] = { { "deep-sites", 120000, 100000 }, { "many-keys", 4100, 4065 } };
+
+TEST_EACH(sites_past_the_limit_lose_only_their_own_events, crowds)
+{
+	const char *summary =
+		shell_ok(RECORD "habits %s %u", crowds[_i].habit, crowds[_i].sites).err;
+	uint64_t kept = summary_count(summary, "events");
+
+	ck_assert_uint_ge(kept, crowds[_i].least_kept);
+	ck_assert_uint_lt(kept, crowds[_i].sites);
+	ck_assert_uint_eq(summary_count(summary, "lost"), crowds[_i].sites - kept);
+}
+
 TEST(five_hundred_live_processes_each_keep_their_events)
 {
 	assert_summary(shell_ok(RECORD "habits processes 500").err, 1000);
@@ -122,6 +148,16 @@ TEST_EACH(plugin_that_is_unloaded_before_the_dump_keeps_its_events, linkings)
 		     "SELECT DISTINCT process || ' ' || state FROM event", "host whole",
 		     "SELECT count(*) FROM process WHERE name = 'host'", "1",
 		     "SELECT count(DISTINCT tid) FROM event", "3");
+}
+
+/* The file size limit leaves room for about a thousand sites. */
+TEST(plugin_that_is_loaded_again_and_again_takes_no_more_room)
+{
+	shell_ok(COMPILE "-shared -fPIC -o plugin.so '" TEST_SOURCE
+			 "/tests/e2e/plugin/plugin.c' " SHARED);
+	assert_summary(shell_ok(RECORD "prlimit --fsize=400000 habits reload 2000").err, 6000);
+	assert_trace("out.pftrace", "SELECT DISTINCT name || ' ' || args FROM event ORDER BY 1",
+		     "run key=text\nunload ");
 }
 
 /* The memory that a process's region takes, whoever has touched it. */

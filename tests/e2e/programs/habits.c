@@ -1,4 +1,5 @@
 /* What real programs do to a library. Usage: habits HABIT [COUNT] */
+#include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -269,16 +270,63 @@ static void lock_memory(void)
 	(void)getchar();
 }
 
+static void sites_in_a_deep_folder(void)
+{
+	char file[200];
+
+	(void)snprintf(file, sizeof(file), "/%0180d/file.c", 0);
+	for (uint32_t line = 1; line <= count; line++)
+		tracedd_emit(tracedd_site_get(TRACEDD_KIND_INSTANT, "app", "site", file, line),
+			     NULL, 0);
+}
+
+/* What the macros would make of so many lines with the most extras, all with empty keys. */
+static void sites_with_many_keys(void)
+{
+	struct tracedd_extra extras[128];
+
+	for (int i = 0; i < 128; i++)
+		extras[i] = TRACEDD_ARG("", i);
+	for (uint32_t line = 1; line <= count; line++) {
+		struct tracedd_site *site =
+			tracedd_site_get(TRACEDD_KIND_INSTANT, "app", "site", NULL, line);
+
+		if (tracedd_site_enabled(site))
+			tracedd_emit_fixed_(site, extras, 128);
+	}
+}
+
+static void reload_plugin(void)
+{
+	for (unsigned i = 0; i < count; i++) {
+		void *plugin = dlopen("./plugin.so", RTLD_NOW);
+		void *run = plugin ? dlsym(plugin, "plugin_run") : NULL;
+
+		if (!run)
+			errx(EXIT_FAILURE, "%s", dlerror());
+		((void (*)(void))run)();
+		dlclose(plugin);
+	}
+}
+
 static const struct {
 	const char *name;
 	void (*run)(void);
 } habits[] = {
-	{ "live-threads", live_threads }, { "short-threads", short_threads },
-	{ "reused-ids", reused_ids },     { "processes", processes },
-	{ "vfork", use_vfork },           { "posix_spawn", use_posix_spawn },
-	{ "daemonize", daemonize },       { "reuse-descriptors", reuse_descriptors },
-	{ "cancel", cancel_thread },      { "crash", crash },
+	{ "live-threads", live_threads },
+	{ "short-threads", short_threads },
+	{ "reused-ids", reused_ids },
+	{ "processes", processes },
+	{ "vfork", use_vfork },
+	{ "posix_spawn", use_posix_spawn },
+	{ "daemonize", daemonize },
+	{ "reuse-descriptors", reuse_descriptors },
+	{ "cancel", cancel_thread },
+	{ "crash", crash },
 	{ "mlockall", lock_memory },
+	{ "deep-sites", sites_in_a_deep_folder },
+	{ "many-keys", sites_with_many_keys },
+	{ "reload", reload_plugin },
 };
 
 int main(int argc, char **argv)
