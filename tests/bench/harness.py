@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,6 +69,11 @@ def expect_summary(summary: str, emitted: int) -> None:
     expect_all_arrived(emitted, int(events[1]), int(lost[1]))
 
 
+def process_cpu_ns(pid: int) -> int:
+    """With its io_uring workers. The id is clock_getcpuclockid()'s."""
+    return time.clock_gettime_ns(~pid << 3 | 2)
+
+
 @dataclass
 class Worker:
     """Drives worker.c."""
@@ -86,16 +91,23 @@ class Worker:
 
     def time(self, loop: str, events: int) -> float:
         """Shares the events among the threads, and returns their CPU ns per event."""
-        print(loop, events // self.threads, file=self.process.stdin, flush=True)
+        each = events // self.threads // 2 * 2
+        events = each * self.threads
+        print(loop, each, file=self.process.stdin, flush=True)
         if loop != "floor":
             self.emitted += events
-        return int(self.answer()) / events
+        return int(self.answer()) / max(events, 1)
+
+    def cpu_ns(self) -> int:
+        return process_cpu_ns(self.process.pid)
 
 
 @contextmanager
-def start_worker(program: Path, threads: int = 1, **options: Any) -> Iterator[Worker]:
-    pipe = subprocess.PIPE
-    with background(program, str(threads), stdin=pipe, stdout=pipe, **options) as process:
+def start_worker(
+    program: Path, threads: int = 1, launcher: Sequence[Word] = (), **options: Any
+) -> Iterator[Worker]:
+    command, pipe = (*launcher, program, str(threads)), subprocess.PIPE
+    with background(*command, stdin=pipe, stdout=pipe, **options) as process:
         worker = Worker(process, threads)
         worker.answer()
         yield worker
@@ -111,8 +123,7 @@ class Daemon:
         return run(self.tracectl, *arguments).stderr
 
     def cpu_ns(self) -> int:
-        """Of the whole process, with its io_uring workers. The id is clock_getcpuclockid()'s."""
-        return time.clock_gettime_ns(~self.pid << 3 | 2)
+        return process_cpu_ns(self.pid)
 
     def counts(self) -> tuple[int, int]:
         """The events that reached the session, and those that were lost."""

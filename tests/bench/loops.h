@@ -8,5 +8,13 @@ struct loop {
 	void (*run)(int64_t events);
 };
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /* Those of the tracer that is linked in, up to one without a name. */
 extern const struct loop loops[];
+
+#ifdef __cplusplus
+}
+#endif
