@@ -9,7 +9,7 @@
 #include "daemon/manager.h"
 #include "daemon/poll.h"
 #include "daemon/procfs.h"
-#include "daemon/producer.h"
+#include "daemon/session.h"
 #include "proto/event/store.h"
 #include "shm/socket.h"
 
@@ -100,6 +100,8 @@ static bool greet(struct greeting *greeting)
 		producer = producer_add(daemon, newcomer);
 		newcomer->charge = (struct charge){ 0 };
 	}
+	if (producer)
+		sessions_hold(producer, greeting->fd);
 	greeting_free(greeting);
 
 	/* After the answer, which the program is waiting for. */

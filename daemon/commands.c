@@ -171,6 +171,10 @@ static bool check_options(struct command *command, Control__Options *options)
 		return refuse(command, "the request's mode and output do not go together");
 	if (has_unknown_fields(options))
 		return refuse(command, "the daemon does not know one of the options; upgrade it");
+	if (options->sched && command->request->own_pid != command->connection->peer.pid)
+		return refuse(command,
+			      "--sched needs a tracectl in the daemon's pid namespace; run it "
+			      "there, or use 'tracectl record --sched COMMAND' or --cpu-time");
 	if (options->lossless && !command->connection->daemon->is_private)
 		return refuse(command, "only 'tracectl record COMMAND' may make programs wait");
 	if (options->duration_ns > INT64_MAX || options->min_duration_ns > INT64_MAX)
@@ -362,6 +366,20 @@ static bool run_next_file(struct command *command)
 	return true;
 }
 
+static bool run_watch(struct command *command)
+{
+	struct connection *connection = command->connection;
+	const struct session *session = command->session;
+
+	if (!session || !session_is_running(session) || !session->watcher ||
+	    session->watcher->connection)
+		return refuse(command, "session '%s' is not waiting for context switches",
+			      command->name);
+
+	watcher_connect(session->watcher, connection);
+	return true;
+}
+
 static bool run_status(struct command *command)
 {
 	poll_thoroughly(command->connection->daemon, &command->connection->peer, false);
@@ -379,6 +397,7 @@ void commands_run(struct connection *connection, Control__Request *request)
 		[CONTROL__REQUEST__COMMAND__SET] = run_set,
 		[CONTROL__REQUEST__COMMAND__STATUS] = run_status,
 		[CONTROL__REQUEST__COMMAND__NEXT_FILE] = run_next_file,
+		[CONTROL__REQUEST__COMMAND__WATCH] = run_watch,
 	};
 	struct command command = { .connection = connection,
 				   .request = request,

@@ -11,8 +11,14 @@
 #include "proto/control/wire.h"
 #include "shm/socket.h"
 
+enum {
+	MESSAGES_PER_TURN = 16
+};
+
 void connection_free(struct connection *connection)
 {
+	if (connection->watcher)
+		watcher_disconnect(connection->watcher, WATCHER_GONE);
 	if (connection->awaited && connection->started_session)
 		session_orphan(connection->awaited);
 	if (connection->awaited)
@@ -43,6 +49,8 @@ static void update_events(struct connection *connection)
 
 	if (connection->out->len > 0 || connection->has_last_reply)
 		events = EPOLLOUT;
+	if (connection->watcher)
+		events |= EPOLLIN;
 	(void)sd_event_source_set_io_events(connection->source, events);
 }
 
@@ -91,6 +99,26 @@ static bool receive(struct connection *connection)
 	return true;
 }
 
+/* False if the other end is gone, or makes no sense. */
+static bool receive_watching(struct connection *connection)
+{
+	for (int i = 0; i < MESSAGES_PER_TURN && connection->watcher; i++) {
+		ProtobufCMessage *message;
+		int fd, r = wire_receive(connection->fd, connection->in, CONTROL_WATCHING_MAX,
+					 &control__watching__descriptor, &connection->passed_fd,
+					 &message);
+
+		if (r < 0)
+			return r == -EAGAIN;
+
+		fd = connection->passed_fd;
+		connection->passed_fd = -1;
+		watcher_hear(connection->watcher, (Control__Watching *)message, fd);
+		protobuf_c_message_free_unpacked(message, NULL);
+	}
+	return true;
+}
+
 static int on_ready(sd_event_source *source, int fd, uint32_t events, void *userdata)
 {
 	struct connection *connection = userdata;
@@ -101,6 +129,7 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events, void *user
 	/* The request of somebody who has given up waiting is not carried out. */
 	if (alive)
 		alive = connection->has_request ? send_some(connection) : receive(connection);
+	alive = alive && receive_watching(connection);
 
 	if (connection->is_attached && (!alive || (events & EPOLLRDHUP))) {
 		connection->is_attached = false;

@@ -6,6 +6,7 @@
 
 struct session;
 struct export;
+struct watcher;
 
 struct connection {
 	struct daemon *daemon;
@@ -21,7 +22,8 @@ struct connection {
 
 	struct session *awaited; /* it is among that one's waiters */
 	bool started_session;
-	bool is_attached; /* and stops it by hanging up */
+	bool is_attached;        /* and stops it by hanging up */
+	struct watcher *watcher; /* that it serves */
 
 	/* A dump goes on if its session is cleared, so it keeps what it will say about it. */
 	struct export *dump;

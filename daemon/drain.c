@@ -88,6 +88,9 @@ static struct stream *stream_of(struct producer *producer, uint32_t index)
 	tid = slot->tid;
 	if (tid <= 0 || tid == producer->own_pid)
 		tid = producer->process->pid;
+	else if (producer->own_pid != producer->process->pid)
+		tid = outer_tid(&producer->tids, producer->process->pid, tid,
+				producer->daemon->timebase.cut.ns);
 
 	*entry = g_new0(struct stream, 1);
 	decoder_init(&(*entry)->decoder, thread_new(producer->process, tid, ""));

@@ -57,6 +57,7 @@ static void release(struct export *export)
 
 	export->totals = totals_so_far(export);
 	export->totals.heap_records_left_out = last_file(export)->totals.heap_records_left_out;
+	export->totals.states_left_out = last_file(export)->totals.states_left_out;
 	export->bytes = export_bytes(export);
 	/* In this order, since each tells the next about all that goes. */
 	g_clear_pointer(&export->nesting, nesting_free);
@@ -109,6 +110,8 @@ static void encode(struct export *export)
 		if (export->merged && export->ending) {
 			struct totals totals;
 
+			if (export->until != UINT64_MAX)
+				nesting_end_states(export->nesting, export->until);
 			nesting_finish(export->nesting);
 			totals = export->seam ? seam_totals(export->seam) : totals_so_far(export);
 			trace_file_finish(last_file(export), &totals);

@@ -79,7 +79,14 @@ static void store(struct subscription *subscription, struct thread *thread, stru
 	if (chunk->flags & CHUNK_HAS_GAP)
 		session->lost += lost_in(chunk, &gap_opens);
 	tally(subscription, thread, chunk, gap_opens);
+	if (!session->watcher) {
+		session_store(session, thread, chunk);
+		return;
+	}
+
+	chunk = watcher_see_chunk(session->watcher, thread, chunk);
 	session_store(session, thread, chunk);
+	chunk_unref(chunk);
 }
 
 static void drop(struct subscription *subscription, struct thread *thread,

@@ -58,6 +58,20 @@ bool procfs_name(pid_t pid, pid_t tid, char ret[NAME_SIZE])
 	return true;
 }
 
+pid_t procfs_inner_tid(pid_t pid, pid_t tid)
+{
+	char status[4096], *line;
+
+	line = read_start(pid, tid, "status", status, sizeof(status)) ? strstr(status, "\nNSpid:\t")
+								      : NULL;
+	if (!line)
+		return 0;
+
+	/* Its number in each namespace, ending with its own. */
+	*strchrnul(line + 1, '\n') = '\0';
+	return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
 int procfs_zombie_status(pid_t pid)
 {
 	char stat[1024];

@@ -15,3 +15,5 @@ uint64_t procfs_clock_offset(pid_t pid, uint64_t if_unknown);
 int procfs_zombie_status(pid_t pid);
 /* Appends the pids of its parent, that one's parent and so on. */
 void procfs_ancestors(pid_t pid, GArray *ret);
+/* The number that a thread knows itself by, or 0. */
+pid_t procfs_inner_tid(pid_t pid, pid_t tid);

@@ -149,6 +149,7 @@ static void retire(struct producer *producer, bool replaced)
 	close_if_open(producer->pidfd);
 	reader_close(&producer->reader, producer->dead);
 	decoder_free(&producer->whole.decoder, &producer->catalog);
+	outer_tids_free(&producer->tids);
 	catalog_free(&producer->catalog);
 	g_ptr_array_unref(producer->streams);
 	process_unref(producer->process);

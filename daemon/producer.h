@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/decode.h"
+#include "daemon/outer_tids.h"
 #include "daemon/user.h"
 #include "shm/reader.h"
 
@@ -37,6 +38,7 @@ struct producer {
 	ino_t region_inode;
 	uint32_t image;
 	int32_t own_pid; /* in its own namespace */
+	struct outer_tids tids;
 	uint32_t settings;
 	uint32_t strikes; /* scans that it made the daemon give up on */
 

@@ -44,6 +44,7 @@ Control__Session *report_describe(const struct session *session, struct descript
 		      : session->saver ? session->saver->folder.name
 				       : session->at_end.name;
 	out->restart = session->restart.count > 0 ? (Control__Restart *)&session->restart : NULL;
+	out->sched = watcher_describe(session->watcher, &ret->sched);
 	out->dumped = session->dumped;
 	out->elapsed_ns = (session_is_running(session) ? clock_now()
 						       : MAX(session->stopped, session->started)) -
@@ -82,6 +83,8 @@ static Control__Written *describe_written(char *name, uint64_t bytes, const stru
 	ret->processes = totals->processes;
 	ret->has_heap_records_left_out = true;
 	ret->heap_records_left_out = totals->heap_records_left_out;
+	ret->has_states_left_out = true;
+	ret->states_left_out = totals->states_left_out;
 	return ret;
 }
 

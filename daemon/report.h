@@ -8,6 +8,7 @@
 struct description {
 	Control__Session session;
 	Control__Options options;
+	Control__Sched sched;
 };
 
 Control__Session *report_describe(const struct session *session, struct description *ret);

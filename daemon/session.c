@@ -52,6 +52,7 @@ static void halt(struct session *session, Control__Session__State why)
 	session->stopped = session->daemon->timebase.cut.ns;
 	session->deadline = sd_event_source_disable_unref(session->deadline);
 	session_unsubscribe_all(session);
+	watcher_dismiss(session->watcher);
 	tidy_soon(session->daemon);
 }
 
@@ -122,6 +123,7 @@ static struct session *session_new(struct daemon *daemon, const struct peer *own
 					   .min_duration = options->min_duration_ns,
 					   .pid = options->pid,
 					   .process_glob = session->options->process_glob };
+	session->watcher = watcher_new(session);
 	g_queue_push_tail_link(&daemon->sessions, &session->link);
 	daemon->had_session = true;
 	return session;
@@ -198,6 +200,7 @@ void session_free(struct session *session)
 	g_queue_unlink(&session->daemon->sessions, &session->link);
 	export_free(session->export);
 	saver_free(session->saver);
+	watcher_free(session->watcher);
 	live_free(session->live);
 	buffer_free(session->buffer);
 	destination_clear(&session->at_end);

@@ -5,6 +5,7 @@
 #include "daemon/live.h"
 #include "daemon/producer.h"
 #include "daemon/saver.h"
+#include "daemon/watcher.h"
 
 struct session {
 	struct daemon *daemon;
@@ -31,6 +32,7 @@ struct session {
 	struct destination at_end; /* has a name if the buffer is written when it stops */
 	struct live *live;
 	struct saver *saver;
+	struct watcher *watcher; /* with --sched */
 	uint64_t bytes_taken;
 	uint64_t bytes_when_forgot, lost_when_forgot;
 	bool is_complete;   /* stopped, and any output is done */
@@ -83,6 +85,8 @@ void session_free(struct session *session);
 void session_set_up_storage(struct session *session, struct destination *destination);
 void session_renew_buffer(struct session *session);
 void session_store(struct session *session, struct thread *thread, struct chunk *chunk);
+/* For a lane of thread states, which no stage in front of a buffer looks at. */
+void session_store_states(struct session *session, struct thread *lane, struct chunk *chunk);
 /* Call between drains: keeps a ring to its size. */
 void session_make_room(struct session *session);
 /* Call once all is drained up to `time`. */
@@ -130,6 +134,8 @@ void session_note_categories_off(struct session *session);
 
 /* Subscribes the sessions that want a producer that is new or has a new name, and tells it so. */
 void sessions_consider(struct producer *producer);
+/* Lets those with --sched keep a new program waiting on its `socket`, for a moment. */
+void sessions_hold(const struct producer *producer, int socket);
 /* The daemon has stopped reading it, so what it goes on to emit is neither kept nor counted. */
 void sessions_note_abandoned(const struct producer *producer);
 void sessions_forget(struct producer *producer);

@@ -37,6 +37,7 @@ static void consider(struct session *session, struct producer *producer)
 		procfs_ancestors(process->pid, process->ancestors);
 	if (filter_wants_process(&session->filter, process)) {
 		intake_subscribe(session, producer);
+		watcher_add(session->watcher, producer);
 		session->processes_seen++;
 	}
 }
@@ -88,8 +89,20 @@ uint64_t session_pending_lost(const struct session *session)
 
 static void unsubscribe(struct subscription *subscription)
 {
+	struct watcher *watcher = subscription->session->watcher;
+	const struct producer *producer = subscription->producer;
+
 	note_categories_off(subscription);
 	intake_unsubscribe(subscription);
+	watcher_remove(watcher, producer);
+}
+
+void sessions_hold(const struct producer *producer, int socket)
+{
+	const struct subscription *subscription;
+
+	LIST_FOREACH(subscription, &producer->subscriptions)
+		watcher_hold(subscription->session->watcher, producer, socket);
 }
 
 void sessions_note_abandoned(const struct producer *producer)

@@ -3,6 +3,7 @@
 #include "daemon/report.h"
 #include "daemon/session.h"
 #include "daemon/tidy.h"
+#include "proto/event/repack.h"
 
 /* Exits are stored even when there is no room, so a reader that never returns must end. */
 enum {
@@ -47,6 +48,8 @@ struct export *session_dump(struct session *session, struct destination *destina
 	buffer_snapshot(session->buffer, &export->store, export->nesting);
 	if (session->live)
 		live_show(session->live, &export->store);
+	if (session->watcher)
+		states_end_in(&session->watcher->states, &export->store);
 	export_end(export, session->buffer->until);
 	return export;
 }
@@ -111,6 +114,14 @@ void session_store(struct session *session, struct thread *thread, struct chunk 
 	session->bytes_taken += chunk->size;
 }
 
+void session_store_states(struct session *session, struct thread *lane, struct chunk *chunk)
+{
+	store_add(session->buffer ? &session->buffer->store : session->store, lane, chunk);
+	if (session->live && session->live->repack)
+		repack_note_time(session->live->repack, chunk->last);
+	session->bytes_taken += chunk->size;
+}
+
 void session_make_room(struct session *session)
 {
 	uint64_t time = session->daemon->timebase.cut.ns;
@@ -170,6 +181,7 @@ void session_advance(struct session *session, uint64_t time)
 	if (session->must_end)
 		return;
 
+	watcher_advance(session->watcher, time);
 	session_make_room(session);
 	if (has_forgotten(session))
 		session_note_forgetting(session);
@@ -215,6 +227,8 @@ void session_clear(struct session *session)
 	struct subscription *subscription;
 
 	session_renew_buffer(session);
+	if (session->watcher)
+		states_start_over(&session->watcher->states);
 	session->events = session->lost = 0;
 	session->dumped = false;
 	LIST_FOREACH(subscription, &session->subscriptions)

@@ -41,7 +41,7 @@ $(BUILD)/tests/programs/%: tests/e2e/programs/%.cc | $(BUILD)/lib/libtracedd.so
 	$(TEST_CXX) -std=c++17 $(filter-out %-prototypes,$(WARNINGS)) $(TEST_PROGRAM_FLAGS) -o $@ $< $(TEST_PROGRAM_LIBS)
 
 .PHONY: check test-programs
-test-programs: $(TEST_SUITES:%=$(BUILD)/tests/%) $(if $(filter e2e/%,$(TEST_SUITES)),all $(BUILD)/examples/collector $(TEST_PROGRAMS))
+test-programs: $(TEST_SUITES:%=$(BUILD)/tests/%) $(if $(filter e2e/%,$(TEST_SUITES)),all $(BUILD)/examples/collector $(BUILD)/examples/tile_server $(TEST_PROGRAMS))
 
 check: test-programs
 	@tests/support/run-suites $(BUILD)/tests $(TEST_JOBS) '$(TESTS)' $(TEST_SUITES)

@@ -296,6 +296,7 @@ Control__Options arguments_session_options(const struct arguments *arguments, bo
 	options.has_min_duration_ns = filter->has_min_duration_ns;
 	options.min_duration_ns = filter->min_duration_ns;
 	options.has_cpu_time = options.cpu_time = GIVEN(arguments, CPU_TIME);
+	options.has_sched = options.sched = GIVEN(arguments, SCHED);
 	options.has_compress_packets = options.compress_packets = GIVEN(arguments, COMPRESS);
 	options.fold = arguments->fold;
 	options.has_rotate_size = GIVEN(arguments, ROTATE);

@@ -2,6 +2,14 @@
 
 #include "client/tracectl/series.h"
 
+static const char *sched_problem(const struct arguments *arguments)
+{
+	return GIVEN(arguments, SCHED) && arguments->format != CONTROL__OUTPUT__FORMAT__PERFETTO
+		       ? "JSON has no room for what --sched records; write Perfetto's format, or "
+			 "use --cpu-time"
+		       : NULL;
+}
+
 static const char *start_problem(const struct arguments *arguments)
 {
 	if (arguments->output && GIVEN(arguments, MODE))
@@ -10,7 +18,7 @@ static const char *start_problem(const struct arguments *arguments)
 	if (!arguments->output && GIVEN(arguments, FORMAT))
 		return "--format needs -o; a session in memory gets its format from 'tracectl "
 		       "dump'";
-	return NULL;
+	return sched_problem(arguments);
 }
 
 static const char *stop_problem(const struct arguments *arguments)
@@ -66,6 +74,8 @@ static const char *record_problem(const struct arguments *arguments)
 		return "--functions needs a COMMAND, since it preloads a library into it";
 	if (!GIVEN(arguments, FUNCTIONS) && (GIVEN(arguments, ONLY) || GIVEN(arguments, DEPTH)))
 		return "--only and --depth choose among the calls that --functions records; add it";
+	if (sched_problem(arguments))
+		return sched_problem(arguments);
 	return GIVEN(arguments, HEAP) ? record_heap_problem(arguments) : series_problem(arguments);
 }
 
@@ -118,7 +128,7 @@ const struct command command_table[] = {
 			   OPTION_BIT(SYSTRACE) | OPTION_BIT(HEAP) | OPTION_BIT(FOLD) |
 			   OPTION_BIT(ROTATE) | OPTION_BIT(SAVE_ON) | OPTION_BIT(KEEP) |
 			   OPTION_BIT(LAST) | OPTION_BIT(FUNCTIONS) | OPTION_BIT(ONLY) |
-			   OPTION_BIT(DEPTH),
+			   OPTION_BIT(DEPTH) | OPTION_BIT(SCHED),
 		.operands = "[[--] COMMAND...]",
 		.summary = "record a command, or all programs until Ctrl-C",
 		.description = "With a COMMAND, records it and its descendants on a private "
@@ -133,7 +143,8 @@ const struct command command_table[] = {
 	{
 		.name = "start",
 		.run = command_start,
-		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(FOLD),
+		.options = SESSION_OPTIONS | FILE_OPTIONS | OPTION_BIT(MODE) | OPTION_BIT(FOLD) |
+			   OPTION_BIT(SCHED),
 		.summary = "start a session in the background",
 		.description =
 			"Starts a session and returns once it records. It keeps events in memory\n"

@@ -41,6 +41,8 @@ Control__Request request_new(Control__Request__Command command, char *session)
 	request.version = CONTROL_VERSION;
 	request.command = command;
 	request.session = session;
+	request.has_own_pid = true;
+	request.own_pid = getpid();
 	return request;
 }
 

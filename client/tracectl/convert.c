@@ -87,6 +87,9 @@ static void summarise(const struct conversion *conversion, const struct read_res
 	if (format_heap_records_left_out(conversion->format))
 		say("not carried over: heap records, which only Perfetto files hold (%" PRIu64 ")",
 		    format_heap_records_left_out(conversion->format));
+	if (format_encoder(conversion->format)->states_left_out)
+		say("not carried over: thread states, which only Perfetto files hold (%" PRIu64 ")",
+		    format_encoder(conversion->format)->states_left_out);
 	if (totals->too_deep)
 		say("not carried over: spans nested over %d deep (%" PRIu64 ")", TRACK_DEPTH_MAX,
 		    totals->too_deep);

@@ -147,8 +147,7 @@ static int open_input(const char *path, struct read_input *ret)
 	return 0;
 }
 
-/* All are open at once, and a rotated series may be long. */
-static void allow_many_files(void)
+void allow_many_files(void)
 {
 	struct rlimit limit;
 
@@ -193,6 +192,7 @@ int input_read(char *const *paths, const struct read_options *options, struct si
 	int r = 0;
 
 	*ret = (struct read_result){ .error = NULL };
+	/* All are open at once, and a rotated series may be long. */
 	allow_many_files();
 	for (; r == 0 && *paths; paths++) {
 		if (g_str_equal(*paths, "-") && has_stdin)

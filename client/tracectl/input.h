@@ -15,3 +15,5 @@ struct read_options input_options_placing_at(struct arguments *arguments);
  */
 int input_read(char *const *paths, const struct read_options *options, struct sink *sink,
 	       struct read_result *ret);
+/* Raises the limit on descriptors as far as it goes. */
+void allow_many_files(void);

@@ -288,6 +288,8 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_DURATION] = { 't', "duration", "DURATION", "stop by itself after that, as in 30s",
 			      take_duration },
 	[OPTION_CPU_TIME] = { 0, "cpu-time", NULL, "record each span's thread CPU time", NULL },
+	[OPTION_SCHED] = { 0, "sched", NULL, "record when threads ran, slept and were preempted",
+			   NULL },
 	[OPTION_FOLD] = { 0, "fold", "PATTERNS",
 			  "sum these categories' spans into the enclosing one", take_fold },
 	[OPTION_ROTATE] = { 0, "rotate", "SIZE",

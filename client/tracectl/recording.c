@@ -14,12 +14,13 @@
 
 int recording_open(struct recording *recording, const struct arguments *arguments)
 {
-	int r = 0;
+	int r;
 
 	*recording = (struct recording){ .arguments = arguments,
 					 .file = ATTACHED_IDLE,
 					 .systrace = ATTACHED_IDLE };
-	if (GIVEN(arguments, SYSTRACE))
+	r = watcher_launch(&recording->watcher, arguments, true);
+	if (r == 0 && GIVEN(arguments, SYSTRACE))
 		r = output_open_trace_marker(&recording->systrace.output);
 	if (r < 0 || !series_is_wanted(arguments))
 		return r < 0 ? r : output_open(&recording->file.output, arguments);
@@ -85,11 +86,13 @@ int recording_start(struct recording *recording, const char *folder, bool lossle
 	options.has_lossless = options.lossless = lossless;
 	r = GIVEN(arguments, HEAP) ? start_with_tap(recording, folder, name, options)
 				   : attached_start(&recording->file, folder, name, &options);
+	if (r == 0)
+		watcher_serve(&recording->watcher, folder, name);
 	if (r < 0 || !GIVEN(arguments, SYSTRACE))
 		return r;
 
 	options.mode = CONTROL__OPTIONS__MODE__STREAM;
-	options.has_compress_packets = options.has_rotate_size = false;
+	options.has_compress_packets = options.has_rotate_size = options.has_sched = false;
 	options.n_rules = 0;
 	return attached_start(&recording->systrace, folder, systrace_name, &options);
 }
@@ -169,5 +172,6 @@ void recording_clear(struct recording *recording)
 		(void)malloc_tap_finish(recording->tap, NULL);
 	attached_clear(&recording->systrace);
 	attached_clear(&recording->file);
+	watcher_leave(&recording->watcher);
 	series_clear(&recording->series);
 }

@@ -4,12 +4,14 @@
 #include <sys/signalfd.h>
 
 #include "client/tracectl/attached.h"
+#include "client/tracectl/watcher.h"
 
 struct recording {
 	const struct arguments *arguments;
 	struct attached file, systrace;
 	bool failed;
 	struct series series;
+	struct watcher watcher;
 	struct malloc_tap *tap; /* with --heap */
 };
 

@@ -82,6 +82,9 @@ static void say_what_is_missing(const struct trace *trace)
 		say("%s: %" PRIu64 " event%s lost while recording; counts are too low, and the "
 		    "time of lost spans shows as their parents' own",
 		    trace->name, totals->lost, plural(totals->lost));
+	if (left_out->has_lost_switches)
+		say("%s: context switches were lost while recording; that time is split as unknown",
+		    trace->name);
 	if (totals->overwritten > 0)
 		say("%s: %" PRIu64 " earlier event%s overwritten; spans that began before then "
 		    "have too much self time",
@@ -173,7 +176,7 @@ int command_report(const struct arguments *arguments)
 	if (r == 0 && *baseline)
 		r = report_changes(arguments, old.profile, new.profile);
 	else if (r == 0)
-		report_print(arguments, new.profile);
+		report_print(arguments, new.profile, new.omissions.has_states);
 
 	profile_free(old.profile);
 	profile_free(new.profile);

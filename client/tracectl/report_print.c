@@ -8,14 +8,28 @@
 #include "proto/text/terminal.h"
 
 enum {
-	WIDE = 120,      /* a terminal with room for more columns */
-	INDENT_MAX = 10, /* deeper levels of a tree are numbered */
+	WIDE = 120,        /* a terminal with room for more columns */
+	STATES_WIDTH = 40, /* that the split of the total takes */
+	INDENT_MAX = 10,   /* deeper levels of a tree are numbered */
 };
+
+/* Async spans, those of fibers and folded ones have no one thread to ask. */
+static bool is_split(const struct row *row)
+{
+	return row_is_timed(row) && split_known(&row->split) > 0;
+}
+
+static uint64_t time_in(const struct row *row, enum state_kind kind)
+{
+	return kind == STATE_UNKNOWN ? row->total_ns - MIN(split_known(&row->split), row->total_ns)
+				     : row->split.ns[kind];
+}
 
 /* ---- Tables ---- */
 
 struct layout {
-	bool tree, wide;
+	bool percentiles, wide;
+	bool states, unknown; /* columns that split the total */
 	unsigned grouping;
 	int width, count_width, max_at_width;
 	uint64_t self_ns; /* of all rows */
@@ -24,15 +38,21 @@ struct layout {
 
 struct cells {
 	const char *self, *share, *total, *count, *p50, *p99, *max, *max_at;
+	const char *states[STATE_KINDS];
 };
 
 static void append_cells(const struct layout *layout, struct cells cells)
 {
 	GString *line = layout->line;
 
-	g_string_append_printf(line, "%6s  %6s  %6s  %*s  ", cells.self, cells.share, cells.total,
-			       layout->count_width, cells.count);
-	if (!layout->tree || layout->wide)
+	g_string_append_printf(line, "%6s  %6s  %6s  ", cells.self, cells.share, cells.total);
+	if (layout->states)
+		g_string_append_printf(line, "%7s  %9s  %8s  ", cells.states[STATE_RUNNING],
+				       cells.states[STATE_PREEMPTED], cells.states[STATE_SLEEPING]);
+	if (layout->unknown)
+		g_string_append_printf(line, "%7s  ", cells.states[STATE_UNKNOWN]);
+	g_string_append_printf(line, "%*s  ", layout->count_width, cells.count);
+	if (layout->percentiles)
 		g_string_append_printf(line, "%6s  %6s  %6s  ", cells.p50, cells.p99, cells.max);
 	if (layout->wide)
 		g_string_append_printf(line, "%*s  ", layout->max_at_width, cells.max_at);
@@ -51,8 +71,15 @@ static void print_heading(const struct layout *layout, const struct row *root, b
 				       phrase_share(root->subtree_ns, layout->self_ns).text);
 		print_line(layout->line);
 	}
-	append_cells(layout, (struct cells){ "SELF", "SHARE", "TOTAL", "COUNT", "P50", "P99", "MAX",
-					     "MAX_AT" });
+	append_cells(layout, (struct cells){ "SELF",
+					     "SHARE",
+					     "TOTAL",
+					     "COUNT",
+					     "P50",
+					     "P99",
+					     "MAX",
+					     "MAX_AT",
+					     { "UNKNOWN", "RUNNING", "PREEMPTED", "SLEEPING" } });
 	g_string_append(layout->line, "CATEGORY/NAME");
 	print_line(layout->line);
 }
@@ -64,7 +91,10 @@ static void print_row(const struct layout *layout, const struct row *row)
 	struct phrase self = row->count ? phrase_time((double)row->self_ns) : none;
 	struct phrase max_at = dated ? phrase_new("%" PRIu64, row->max_at) : none;
 	GString *line = layout->line;
+	struct phrase states[STATE_KINDS];
 
+	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++)
+		states[kind] = is_split(row) ? phrase_time((double)time_in(row, kind)) : none;
 	append_cells(layout, (struct cells){
 				     .self = self.text,
 				     .share = phrase_share(row->subtree_ns, layout->self_ns).text,
@@ -74,6 +104,8 @@ static void print_row(const struct layout *layout, const struct row *row)
 				     .p99 = phrase_percentile(row, 99).text,
 				     .max = phrase_percentile(row, 100).text,
 				     .max_at = max_at.text,
+				     .states = { states[0].text, states[1].text, states[2].text,
+						 states[3].text },
 			     });
 	for (unsigned level = 1; level < MIN(row->depth, INDENT_MAX); level++)
 		g_string_append(line, "  ");
@@ -83,11 +115,11 @@ static void print_row(const struct layout *layout, const struct row *row)
 	print_line(line);
 }
 
-static void print_table(const struct arguments *arguments, const GPtrArray *rows)
+static void print_table(const struct arguments *arguments, const GPtrArray *rows, bool has_states)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	struct layout layout = {
-		.tree = GIVEN(arguments, TREE),
+		.states = has_states,
 		.grouping = arguments->grouping,
 		.width = output_width(),
 		.count_width = sizeof("COUNT") - 1,
@@ -95,11 +127,15 @@ static void print_table(const struct arguments *arguments, const GPtrArray *rows
 		.line = line,
 	};
 
-	layout.wide = layout.width >= WIDE && layout.width != WIDTH_UNLIMITED;
+	layout.wide =
+		layout.width >= WIDE + has_states * STATES_WIDTH && layout.width != WIDTH_UNLIMITED;
+	layout.percentiles =
+		GIVEN(arguments, TREE) ? layout.wide : !has_states || layout.width >= WIDE;
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct row *row = rows->pdata[i];
 
 		layout.self_ns += row->self_ns;
+		layout.unknown |= is_split(row) && time_in(row, STATE_UNKNOWN) > 0;
 		layout.count_width = MAX(layout.count_width, digits_in(row->count));
 		if (row_is_timed(row))
 			layout.max_at_width = MAX(layout.max_at_width, digits_in(row->max_at));
@@ -168,7 +204,7 @@ static void print_stacks(const struct arguments *arguments, const GPtrArray *row
 /* ---- Records ---- */
 
 static void add_record(struct records *records, const struct arguments *arguments,
-		       const struct row *row)
+		       const struct row *row, bool has_states)
 {
 	bool timed = row_is_timed(row);
 
@@ -181,6 +217,13 @@ static void add_record(struct records *records, const struct arguments *argument
 	records_count(records, "p99_ns", timed, timed ? row_percentile(row, 99) : 0);
 	records_count(records, "max_ns", timed, row->max_ns);
 	records_count(records, "max_at", timed, row->max_at);
+	if (has_states) {
+		records_count(records, "running_ns", is_split(row), time_in(row, STATE_RUNNING));
+		records_count(records, "preempted_ns", is_split(row),
+			      time_in(row, STATE_PREEMPTED));
+		records_count(records, "sleeping_ns", is_split(row), time_in(row, STATE_SLEEPING));
+		records_count(records, "unknown_ns", timed, time_in(row, STATE_UNKNOWN));
+	}
 	records_group(records, row->group, arguments->grouping, true);
 
 	if (GIVEN(arguments, TREE)) {
@@ -193,25 +236,25 @@ static void add_record(struct records *records, const struct arguments *argument
 	records_next(records);
 }
 
-static void print_records(const struct arguments *arguments, const GPtrArray *rows)
+static void print_records(const struct arguments *arguments, const GPtrArray *rows, bool has_states)
 {
 	struct records records;
 
 	records_start(&records, GIVEN(arguments, JSON));
 	for (unsigned i = 0; i < rows->len; i++)
 		if (((const struct row *)rows->pdata[i])->name)
-			add_record(&records, arguments, rows->pdata[i]);
+			add_record(&records, arguments, rows->pdata[i], has_states);
 	records_finish(&records);
 }
 
-void report_print(const struct arguments *arguments, struct profile *profile)
+void report_print(const struct arguments *arguments, struct profile *profile, bool has_states)
 {
 	g_autoptr(GPtrArray) rows = profile_outline(profile);
 
 	if (GIVEN(arguments, STACKS))
 		print_stacks(arguments, rows);
 	else if (GIVEN(arguments, CSV) || GIVEN(arguments, JSON))
-		print_records(arguments, rows);
+		print_records(arguments, rows, has_states);
 	else
-		print_table(arguments, rows);
+		print_table(arguments, rows, has_states);
 }

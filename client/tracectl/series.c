@@ -112,6 +112,7 @@ int series_conclude(struct series *series, const Control__Reply *reply)
 			    reply->error ? reply->error : "the daemon gave no summary");
 
 	summary_stopped_by_itself(session);
+	summary_sched(session);
 	if (session->events == 0)
 		summary_explain_no_events(series->arguments, session, false);
 

@@ -8,6 +8,8 @@
 #include "client/tracectl/options.h"
 #include "client/tracectl/output.h"
 #include "client/tracectl/summary.h"
+#include "client/tracectl/watcher.h"
+#include "shm/socket.h"
 
 static int exit_status(int r)
 {
@@ -48,21 +50,27 @@ int command_start(const struct arguments *arguments)
 	Control__Options options = arguments_session_options(arguments, arguments->output != NULL);
 	g_autoptr(Control__Reply) reply = NULL;
 	struct output output = OUTPUT_CLOSED;
+	struct watcher watcher = { 0 };
 	int r;
 
 	request.options = &options;
 	r = request_check_process(&request);
+	if (r == 0)
+		r = watcher_launch(&watcher, arguments, false);
 	if (r == 0 && arguments->output) {
 		request.output = &output.request;
 		r = output_open(&output, arguments);
 	}
 	if (r == 0)
 		r = ask(&request, output.fd, &reply);
-	if (r == 0)
+	if (r == 0) {
+		watcher_serve(&watcher, socket_folder(), arguments->session);
 		r = output_commit(&output);
+	}
 	if (r == 0)
 		say_started(arguments, reply, &output);
 
+	watcher_leave(&watcher);
 	output_close(&output);
 	return exit_status(r);
 }

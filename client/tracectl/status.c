@@ -10,6 +10,7 @@
 #include "client/tracectl/finder.h"
 #include "client/tracectl/message.h"
 #include "client/tracectl/options.h"
+#include "client/tracectl/summary.h"
 #include "client/tracectl/table.h"
 #include "proto/json/write.h"
 #include "proto/text/terminal.h"
@@ -58,6 +59,19 @@ static void close_member(GString *out, char bracket)
 	g_string_append_c(out, ',');
 }
 
+static void sched_as_json(GString *out, const Control__Sched *sched)
+{
+	g_string_append(out, "\"sched\":{");
+	member_number(out, "switches", sched->switches);
+	member_number(out, "lost", sched->lost);
+	member_number(out, "processes_unwatched", sched->processes_unwatched);
+	if (sched->refusal)
+		member_string(out, "refusal", sched->refusal);
+	if (sched->error)
+		member_string(out, "error", sched->error);
+	close_member(out, '}');
+}
+
 static void session_as_json(GString *out, const Control__Session *session)
 {
 	const Control__Options *options = session->options;
@@ -78,6 +92,8 @@ static void session_as_json(GString *out, const Control__Session *session)
 	member_number(out, "processes_seen", session->processes_seen);
 	member_bool(out, "dumped", session->dumped);
 	member_bool(out, "cpu_time", options->cpu_time);
+	if (session->sched)
+		sched_as_json(out, session->sched);
 	if (options->duration_ns > 0)
 		member_number(out, "duration_ns", options->duration_ns);
 	if (options->min_duration_ns > 0)
@@ -178,6 +194,8 @@ static void add_settings(struct table *table, const Control__Session *session)
 		g_string_append_printf(text, " --save-on '%s'", options->rules[i]->text);
 	if (options->cpu_time)
 		g_string_append(text, " --cpu-time");
+	if (options->sched)
+		g_string_append(text, " --sched");
 	if (session->output)
 		g_string_append_printf(text, " -o %s", session->output);
 	table_add(table, "%s", text->str);
@@ -195,6 +213,25 @@ static void append_restart(GString *out, const Control__Session *session)
 	if (restart->unrecorded_ns > 0)
 		g_string_append_printf(out, ", and running programs went unrecorded for %s",
 				       phrase_duration(restart->unrecorded_ns).text);
+	g_string_append(out, ".\n");
+}
+
+static void append_sched(GString *out, const Control__Session *session)
+{
+	const Control__Sched *sched = session->sched;
+	g_autofree char *unwatched = summary_unwatched(sched);
+
+	g_string_append_printf(out,
+			       "Session %s: %" PRIu64 " context switches, %" PRIu64
+			       "%s of the kernel's records lost",
+			       session->name, sched->switches, sched->lost,
+			       sched->lost ? " or more" : "");
+	if (sched->error)
+		g_string_append_printf(out, "; thread states are unknown since %s", sched->error);
+	if (unwatched) {
+		g_string_append(out, "; ");
+		terminal_append(out, (struct text){ unwatched, strlen(unwatched) });
+	}
 	g_string_append(out, ".\n");
 }
 
@@ -229,6 +266,8 @@ static void sessions_as_table(GString *out, const Control__Reply *reply)
 
 		if (session->restart && session->options->mode != CONTROL__OPTIONS__MODE__STREAM)
 			append_restart(out, session);
+		if (session->sched)
+			append_sched(out, session);
 		if (!session->error)
 			continue;
 		g_string_append_printf(out, "Session %s failed: ", session->name);

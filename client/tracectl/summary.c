@@ -91,6 +91,30 @@ void summary_explain_no_events(const struct arguments *arguments, const Control_
 		    phrase_processes(session->processes_seen).text);
 }
 
+char *summary_unwatched(const Control__Sched *sched)
+{
+	return sched->refusal
+		       ? g_strdup_printf("no thread states for %s; %s; --cpu-time works for all",
+					 phrase_processes(sched->processes_unwatched).text,
+					 sched->refusal)
+		       : NULL;
+}
+
+void summary_sched(const Control__Session *session)
+{
+	const Control__Sched *sched = session ? session->sched : NULL;
+	g_autofree char *unwatched = sched ? summary_unwatched(sched) : NULL;
+
+	if (unwatched)
+		say("--sched: %s", unwatched);
+	if (sched && sched->error)
+		say("--sched: thread states are unknown since %s", sched->error);
+	if (sched && sched->lost > 0)
+		say("--sched: %" PRIu64 " or more of the kernel's records were lost, and thread "
+		    "states are unknown there",
+		    sched->lost);
+}
+
 static void append_losses(GString *line, uint64_t overwritten, uint64_t lost)
 {
 	if (overwritten > 0)
@@ -103,6 +127,7 @@ void summary_held(const struct arguments *arguments, const Control__Session *ses
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	summary_stopped_by_itself(session);
+	summary_sched(session);
 	if (session->events == 0)
 		summary_explain_no_events(arguments, session, false);
 
@@ -128,6 +153,11 @@ static void say_written(const char *name, const Control__Written *written)
 		g_string_append_printf(
 			line, "; left out %" PRIu64 " heap records, which only Perfetto files hold",
 			written->heap_records_left_out);
+	if (written->states_left_out > 0)
+		g_string_append_printf(line,
+				       "; left out %" PRIu64
+				       " thread states, which only Perfetto files hold",
+				       written->states_left_out);
 	say("%s", line->str);
 }
 
@@ -169,6 +199,7 @@ int summary_conclude(const struct arguments *arguments, const Control__Reply *re
 
 	if (session)
 		summary_stopped_by_itself(session);
+	summary_sched(session);
 	if (session && session->processes_abandoned > 0)
 		say("the daemon stopped reading %s part-way, so more may be missing than is "
 		    "counted; its log says why",

@@ -23,3 +23,7 @@ const char *summary_failure(const Control__Reply *reply);
  */
 int summary_conclude(const struct arguments *arguments, const Control__Reply *reply,
 		     struct output *output);
+/* Says what --sched has missed, if anything. */
+void summary_sched(const Control__Session *session);
+/* NULL, or a sentence to free about the processes that have no thread states. */
+char *summary_unwatched(const Control__Sched *sched);

@@ -9,6 +9,7 @@
 enum {
 	CONTROL_VERSION = 1,
 	CONTROL_REQUEST_MAX = 16 * 1024,
+	CONTROL_WATCHING_MAX = 1024 * 1024,
 	CONTROL_REPLY_MAX = 64 * 1024 * 1024,
 
 	SESSION_NAME_MAX = 64,
@@ -16,6 +17,8 @@ enum {
 	ROTATE_SIZE_MIN = 64 * 1024,
 	SESSION_BUFFER_MIN = 64 * 1024,
 	SESSION_BUFFER_DEFAULT = 64 * 1024 * 1024,
+	/* What the kernel lets each user lock for each CPU, unless it is told otherwise. */
+	SWITCH_RING_SIZE_MAX = 512 * 1024,
 };
 
 bool session_name_is_valid(const char *name);

@@ -16,6 +16,11 @@ enum {
 	CHUNK_EXITS = 4, /* ends with RECORD_EXIT */
 };
 
+/* In a chunk only: a change of state (see state.h), with the new one for the site. */
+enum {
+	RECORD_STATE = RECORD_TIME
+};
+
 /* Never changes once made, so sessions and dumps share it. */
 struct chunk {
 	uint32_t refs, size;

@@ -12,7 +12,7 @@ struct encoder {
 	 */
 	GString *out;
 	uint64_t pieces_taken; /* the caller counts each time that it does so */
-	uint64_t heap_records_left_out;
+	uint64_t heap_records_left_out, states_left_out;
 	/* Appends what ends the file. No event follows. */
 	void (*finish)(struct encoder *encoder, const struct totals *totals);
 	/* How much of a piece of output that was cut off after `size` bytes is whole. */

@@ -14,10 +14,12 @@ const struct site site_too_deep = { &own.category, "tracedd: spans too deep", ""
 const struct site site_annotations = { &own.category, "tracedd: annotations", "", 0, 0 };
 const struct site site_folded = { &own.category, "tracedd: folded", "", 0, 0 };
 const struct site site_match = { &own.category, "tracedd: match", "", 0, 0 };
+const struct site site_switches_lost = { &own.category, "tracedd: switches lost", "", 0, 0 };
+const struct site site_state = { &own.category, "tracedd: state", "", 0, 0 };
 
 const struct site *const own_sites[] = {
-	&site_events_lost, &site_waiting, &site_history_starts, &site_too_deep,
-	&site_annotations, &site_folded,  &site_match,          NULL,
+	&site_events_lost, &site_waiting, &site_history_starts, &site_too_deep, &site_annotations,
+	&site_folded,      &site_match,   &site_switches_lost,  NULL,
 };
 
 uint32_t own_site_number(const struct site *site)

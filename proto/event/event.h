@@ -58,6 +58,7 @@ struct event {
 	const uint8_t *extras;
 	uint32_t extras_size;
 	uint8_t kind, flags;
+	uint16_t state; /* at `site_state` */
 };
 
 /* tracedd's own events. They belong to no process's tables, and their category's index is 0. */
@@ -69,6 +70,8 @@ extern const struct site site_annotations;    /* instant with the extras of a sp
 extern const struct site site_folded;         /* instant; see fold.h */
 extern const struct site
 	site_match; /* instant where a rule matched: "rule", "tid", "duration_ns" */
+extern const struct site site_switches_lost; /* instant; UINT "count", of all processes together */
+extern const struct site site_state; /* see state.h; it has no number, and no file names it */
 
 /* tracedd's own sites by number, from 0, and NULL after the last. */
 extern const struct site *const own_sites[];
@@ -183,4 +186,5 @@ struct totals {
 	uint64_t too_deep; /* spans left out for their depth */
 	uint64_t processes;
 	uint64_t heap_records_left_out; /* among `events`, but the format has no room for them */
+	uint64_t states_left_out;       /* for the same reason */
 };

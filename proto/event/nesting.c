@@ -1,6 +1,7 @@
 #include "proto/event/nesting.h"
 
 #include "proto/event/place.h"
+#include "proto/event/state_window.h"
 
 struct nesting *nesting_new(struct sink *sink, const struct filter *filter)
 {
@@ -260,9 +261,10 @@ static void take_notice(const struct place *place, const struct record *record)
 			   place->outlet, &event);
 }
 
-static void open_window(struct nesting *nesting)
+static void open_window(struct nesting *nesting, uint64_t time)
 {
 	nesting->is_open = true;
+	states_reach(&nesting->tracks, time);
 	if (nesting->tracks.outlet.filter.min_duration == 0)
 		show_held(nesting, UINT64_MAX);
 }
@@ -274,6 +276,8 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 				     tracks_of_thread(&nesting->tracks, thread), &cursor->label };
 	struct record record;
 
+	if (cursor->at != cursor->end)
+		states_reach(&nesting->tracks, cursor_time(cursor));
 	for (;;) {
 		unsigned kind;
 
@@ -283,12 +287,15 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 
 		kind = record_kind(&record);
 		if (G_UNLIKELY(!nesting->is_open && record.time >= place.outlet->filter.since))
-			open_window(nesting);
+			open_window(nesting, record.time);
 		if (G_UNLIKELY(!place.thread->process->wanted))
 			continue;
 
 		if (G_LIKELY(record_is_event(kind))) {
 			place_take_event(&place, &record);
+		} else if (kind == RECORD_STATE) {
+			states_take(&nesting->tracks, place.thread, record.time,
+				    (uint16_t)(record.tag >> TAG_SITE_SHIFT));
 		} else if (record.time > place.outlet->filter.until) {
 			continue;
 		} else if (kind == RECORD_GAP) {
@@ -304,6 +311,11 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 			return;
 		}
 	}
+}
+
+void nesting_end_states(struct nesting *nesting, uint64_t time)
+{
+	states_end(&nesting->tracks, time);
 }
 
 void nesting_finish(struct nesting *nesting)

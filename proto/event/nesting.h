@@ -27,6 +27,8 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 		  uint64_t until);
 /* Sends the begins that were held for their duration and have reached it by `now`. */
 void nesting_advance(struct nesting *nesting, uint64_t now);
+/* Says that no thread's state is known past `time`. */
+void nesting_end_states(struct nesting *nesting, uint64_t time);
 /* Sends all that is kept back. Spans stay open. */
 void nesting_finish(struct nesting *nesting);
 

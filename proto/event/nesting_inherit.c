@@ -1,5 +1,6 @@
 /* How a dump goes on from what a ring has overwritten. */
 #include "proto/event/place.h"
+#include "proto/event/state_window.h"
 #include "proto/event/store.h"
 
 void nesting_note_history(struct nesting *closed, struct process *process, uint64_t time)
@@ -47,10 +48,12 @@ static void inherit_process(struct nesting *nesting, struct nesting *closed,
 
 	heir.process->unsure = from->unsure;
 	heir.process->gap_until = from->gap_until;
+	heir.process->history_start = start;
 	tracks_each_shared(&closed->tracks, from, inherit_shared, &heir);
 	LIST_FOREACH(thread, &from->threads) {
 		place.thread = tracks_of_thread(tracks, thread->own.thread);
 		place.thread->wait_start = thread->wait_start;
+		states_hold(tracks, place.thread, thread->held_state);
 		stack_copy(&place.thread->own, &thread->own, &tracks->outlet,
 			   &heir.process->selection);
 		if (start > tracks->outlet.filter.until)

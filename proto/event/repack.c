@@ -250,6 +250,11 @@ void repack_free(struct repack *repack)
 	g_free(repack);
 }
 
+void repack_note_time(struct repack *repack, uint64_t time)
+{
+	repack->latest = MAX(repack->latest, time);
+}
+
 struct sink *repack_sink(struct repack *repack)
 {
 	return &repack->sink;

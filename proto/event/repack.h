@@ -12,3 +12,5 @@ void repack_free(struct repack *repack);
 struct sink *repack_sink(struct repack *repack);
 /* Adds all that it has taken to the store. */
 void repack_flush(struct repack *repack);
+/* The store has got records up to `time` in another way, and exits must come after those. */
+void repack_note_time(struct repack *repack, uint64_t time);

@@ -1,6 +1,7 @@
 #include "proto/event/seam.h"
 
 #include "proto/event/relay.h"
+#include "proto/event/state.h"
 
 enum {
 	PLAIN_EVENTS_PER_CHECK = 32
@@ -10,6 +11,7 @@ struct seam_track {
 	struct relay_track base;
 	struct event *begins; /* each with a copy of its extras */
 	unsigned depth, room;
+	uint16_t state;
 };
 
 struct seam {
@@ -17,6 +19,7 @@ struct seam {
 	struct seam_files files;
 	struct totals totals;
 	uint64_t until_check;
+	uint64_t now; /* no state that is yet to come is earlier */
 };
 
 static void push(struct seam_track *track, const struct event *event)
@@ -44,11 +47,29 @@ static void pop(struct seam_track *track)
 		g_free((void *)track->begins[track->depth].extras);
 }
 
+/* Ends the states that are known, or starts them again. Returns how many they are. */
+static unsigned send_states(struct seam *seam, const GPtrArray *tracks, bool again)
+{
+	unsigned count = 0;
+
+	for (unsigned i = 0; i < tracks->len; i++) {
+		const struct seam_track *track = tracks->pdata[i];
+		struct event event =
+			state_event(track->base.thread, seam->now, again ? track->state : 0);
+
+		if (track->state) {
+			relay_send(&seam->relay, &event);
+			count++;
+		}
+	}
+	return count;
+}
+
 static void turn(struct seam *seam)
 {
 	g_autoptr(GPtrArray) tracks = relay_tracks(&seam->relay);
 	struct sink *old = seam->relay.next;
-	uint64_t repeated = 0;
+	uint64_t repeated = send_states(seam, tracks, false);
 
 	for (unsigned i = 0; i < tracks->len; i++) {
 		const struct seam_track *track = tracks->pdata[i];
@@ -72,6 +93,7 @@ static void turn(struct seam *seam)
 			relay_send(&seam->relay, &begin);
 		}
 	}
+	send_states(seam, tracks, true);
 	/* If the open spans alone fill a file, it must still get as many new events. */
 	seam->until_check = MAX(repeated, 1);
 }
@@ -81,6 +103,8 @@ static void on_event(struct sink *sink, const struct event *event)
 	struct seam *seam = (struct seam *)sink;
 	struct seam_track *track;
 
+	if ((event->kind <= EVENT_END && !event->emitted) || event_is_state(event))
+		seam->now = MAX(seam->now, event->time);
 	if (G_UNLIKELY(seam->until_check == 0)) {
 		seam->until_check = PLAIN_EVENTS_PER_CHECK;
 		if (seam->files.is_full(seam->files.context))
@@ -98,6 +122,8 @@ static void on_event(struct sink *sink, const struct event *event)
 
 	if (G_LIKELY(event->site->id))
 		seam->totals.events += !(event->flags & EVENT_TRUNCATED);
+	else if (event_is_state(event))
+		track->state = event->state;
 	else if (event->site == &site_events_lost)
 		seam->totals.lost += event_notice_value(event);
 	relay_send(&seam->relay, event);

@@ -1,5 +1,5 @@
-/* Lets one stream of events go on in a new file, which gets the begins of the spans that are open.
- */
+/* Lets one stream of events go on in a new file, which gets the begins of the spans that are open
+ * and the state of each thread. */
 #pragma once
 
 #include "proto/event/event.h"

@@ -147,6 +147,7 @@ void thread_unref(struct thread *thread)
 		return;
 
 	index_return(&thread_indexes, thread->index);
+	thread_unref(thread->subject);
 	process_unref(thread->process);
 	g_free(thread->name);
 	g_free(thread);

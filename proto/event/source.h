@@ -44,6 +44,9 @@ struct thread {
 	int32_t tid;    /* 0 stands for the process as a whole */
 	char *name;     /* replaced on a rename */
 	struct process *process;
+	/* If set, this one only carries that thread's states through a store, as a lane of its own.
+	 */
+	struct thread *subject;
 };
 
 /* `id` is that of an earlier image of the same process, or 0 for a new one. */

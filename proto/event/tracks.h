@@ -24,6 +24,7 @@ struct thread_tracks {
 	GList link;
 	uint64_t lost_early; /* before the window */
 	uint64_t wait_start;
+	uint16_t state, held_state; /* the sink's, and that from before the window */
 };
 
 struct shared_stack {
@@ -37,6 +38,7 @@ struct tracks {
 	GPtrArray *processes, *threads; /* by index */
 	GHashTable *counted;            /* ids of processes, since an exec must not count twice */
 	uint64_t lost_early;            /* by processes that are gone */
+	uint64_t states_due;            /* when the first held state starts, or 0 */
 };
 
 void tracks_init(struct tracks *tracks, struct sink *sink, const struct filter *filter);

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "proto/event/state.h"
 #include "proto/json/flows.h"
 #include "proto/json/sources.h"
 #include "proto/json/write.h"
@@ -417,6 +418,10 @@ static void on_event(struct sink *sink, const struct event *event)
 
 	if (event_is_heap_record(event)) {
 		chrome->encoder.heap_records_left_out++;
+		return;
+	}
+	if (G_UNLIKELY(event_is_state(event))) {
+		chrome->encoder.states_left_out += event->state != STATE_UNKNOWN;
 		return;
 	}
 

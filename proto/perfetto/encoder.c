@@ -4,6 +4,7 @@
 
 #include "proto/perfetto/body.h"
 #include "proto/perfetto/heap_batch.h"
+#include "proto/perfetto/switches.h"
 #include "proto/perfetto/track_table.h"
 
 enum event_type {
@@ -27,6 +28,7 @@ struct perfetto_encoder {
 	struct body body;
 	uint64_t lost;
 	struct heap_batch_writer heap;
+	struct switch_writer *switches; /* made when needed */
 };
 
 /* For a begin, an end or an instant. */
@@ -216,6 +218,10 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 
 	if (event_is_heap_record(event)) {
 		write_heap_record(perfetto, thread, event);
+	} else if (event_is_state(event)) {
+		if (!perfetto->switches)
+			perfetto->switches = switch_writer_new(&perfetto->encoder);
+		switches_write(perfetto->switches, thread->sequence.id, event);
 	} else if (event->kind == EVENT_COMPLETE) {
 		write_complete(perfetto, thread, event);
 	} else if (event->kind == EVENT_COUNTER) {
@@ -228,6 +234,8 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 
 	if (event->site == &site_events_lost)
 		note_losses(perfetto, event);
+	else if (event->site == &site_switches_lost)
+		switches_write_loss(&perfetto->encoder);
 	if (thread->sequence.oversized)
 		sequence_restart(&thread->sequence, out);
 }
@@ -289,6 +297,7 @@ static void on_thread_gone(struct sink *sink, struct thread *thread)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 
+	switches_drop_thread(perfetto->switches, thread);
 	track_table_drop_thread(&perfetto->tracks, perfetto->encoder.out, thread);
 }
 
@@ -296,6 +305,7 @@ static void on_process_gone(struct sink *sink, struct process *process)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 
+	switches_drop_process(perfetto->switches, process);
 	track_table_drop_process(&perfetto->tracks, perfetto->encoder.out, process);
 }
 
@@ -303,6 +313,7 @@ static void finish(struct encoder *encoder, const struct totals *totals)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
 
+	switches_drop_process(perfetto->switches, NULL);
 	track_table_drop_all(&perfetto->tracks, encoder->out);
 	packet_losses(encoder->out, MAX(perfetto->lost, totals->lost), totals->overwritten);
 }
@@ -311,6 +322,7 @@ static void destroy(struct encoder *encoder)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
 
+	switch_writer_free(perfetto->switches);
 	track_table_destroy(&perfetto->tracks);
 	body_destroy(&perfetto->body);
 	g_string_free(encoder->out, true);

@@ -2,7 +2,30 @@
 
 #include <inttypes.h>
 
+#include "proto/event/state.h"
 #include "proto/text/append.h"
+
+enum {
+	CPU_STEP = 100 /* in decimal the original still shows */
+};
+
+/* Moves the state to a CPU that no other machine has. With none left, it becomes unknown. */
+static uint16_t keep_cpus_apart(struct capture *capture, uint16_t state)
+{
+	const struct part *first = capture->parts->pdata[0];
+	void *claim =
+		GSIZE_TO_POINTER((size_t)(first->number + 1) * STATE_CPUS_MAX + state_cpu(state));
+
+	for (unsigned cpu = state_cpu(state); state && cpu < STATE_CPUS_MAX; cpu += CPU_STEP) {
+		void *owner = g_hash_table_lookup(capture->cpus, GUINT_TO_POINTER(cpu));
+
+		if (!owner)
+			g_hash_table_insert(capture->cpus, GUINT_TO_POINTER(cpu), claim);
+		if (!owner || owner == claim)
+			return state_make(state_kind(state), cpu);
+	}
+	return STATE_UNKNOWN;
+}
 
 static void leave(struct stage *stage, struct item *item)
 {
@@ -16,6 +39,8 @@ static void leave(struct stage *stage, struct item *item)
 	event->time += capture->shift;
 	if (event->kind == EVENT_COMPLETE)
 		event->start += capture->shift;
+	if (event_is_state(event))
+		event->state = keep_cpus_apart(capture, event->state);
 	stage_pass(capture->next, item);
 }
 

@@ -29,6 +29,7 @@ struct capture {
 	char *place;     /* for its processes' names */
 	bool tell_place; /* even for those that kept their pid */
 	uint64_t lost, overwritten;
+	GHashTable *cpus; /* of all captures: whose each number is */
 
 	struct arranger *arranger; /* NULL for tracedd's own */
 	struct overlay *overlay;   /* NULL unless they overlap */

@@ -1,5 +1,8 @@
 #include "proto/read/overlay.h"
 
+#include "proto/event/state.h"
+#include "proto/read/overlay_states.h"
+
 enum {
 	PUMP_ITEMS = 1024
 };
@@ -42,6 +45,7 @@ struct overlay {
 	GHashTable *in_result; /* the same, as they are passed on */
 	/* By pid: the latest of `end_times` among the files whose history of it has begun. */
 	GHashTable *known_until;
+	struct overlay_states *states;
 };
 
 static void take_in(struct stage *stage, struct item *item)
@@ -274,7 +278,9 @@ int overlay_pump(struct overlay *overlay, struct stage *next)
 	for (unsigned i = 0; i < PUMP_ITEMS; i++) {
 		if (!sorter_next(overlay->sorter, &item))
 			return sorter_error(overlay->sorter);
-		if (!is_made_good(overlay, &item))
+		if (event_is_state(&item.event))
+			overlay_states_take(overlay->states, &item, next);
+		else if (!is_made_good(overlay, &item))
 			take_sorted(overlay, &item);
 	}
 	return 1;
@@ -307,6 +313,7 @@ struct overlay *overlay_new(struct scratch *scratch)
 		.in_files = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_pile, NULL),
 		.in_result = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_pile, NULL),
 		.known_until = g_hash_table_new(NULL, NULL),
+		.states = overlay_states_new(),
 	};
 	return overlay;
 }
@@ -323,5 +330,6 @@ void overlay_free(struct overlay *overlay)
 	g_hash_table_unref(overlay->in_files);
 	g_hash_table_unref(overlay->in_result);
 	g_hash_table_unref(overlay->known_until);
+	overlay_states_free(overlay->states);
 	g_free(overlay);
 }

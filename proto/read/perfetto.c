@@ -4,9 +4,9 @@
 #include <isa-l/igzip_lib.h>
 
 #include "proto/perfetto/heap_batch.h"
+#include "proto/perfetto/switches.h"
 
 enum {
-	PACKET_FTRACE = SIZED_FIELD(1),
 	PACKET_PROCESS_TREE = SIZED_FIELD(2),
 	PACKET_SNAPSHOT = SIZED_FIELD(6),
 	PACKET_INTERNED = SIZED_FIELD(12),
@@ -195,8 +195,6 @@ static const char *omitted_kind(uint64_t tag)
 	case PACKET_UUID:
 	case PACKET_CONFIG:
 		return NULL;
-	case PACKET_FTRACE:
-		return "bundles of kernel events";
 	case PACKET_HEAP_PROFILE:
 	case PACKET_HEAP_GRAPH:
 		return "heap profile packets";
@@ -234,6 +232,11 @@ static void take_payload(struct perfetto_decoder *perfetto, struct packet_sequen
 	case PACKET_HEAP_BATCH:
 		if (!perfetto->is_learning)
 			perfetto_take_heap_batch(perfetto, message);
+		break;
+	case PACKET_FTRACE:
+		if (!perfetto->is_learning &&
+		    !(decoder->draft.own && perfetto_take_switches(perfetto, sequence, message)))
+			decoder_omit(decoder, "bundles of kernel events");
 		break;
 	case PACKET_STATS:
 		take_stats(perfetto, message);

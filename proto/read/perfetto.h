@@ -169,6 +169,10 @@ bool perfetto_take_event(struct perfetto_decoder *perfetto, const struct event_p
 void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text batch);
 void perfetto_add_tail(struct perfetto_decoder *perfetto, struct text tail);
 
+/* perfetto_switches.c. Returns false for a bundle of kernel events that tracedd did not write. */
+bool perfetto_take_switches(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,
+			    struct text bundle);
+
 /* perfetto_arguments.c */
 void perfetto_add_argument(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,
 			   struct actor *actor, struct text message);

@@ -13,7 +13,7 @@ struct reading {
 	struct part *parts;
 	size_t count;
 	GPtrArray *captures;
-	GHashTable *numbers;
+	GHashTable *numbers, *cpus;
 	GHashTable *marks; /* of all surveys */
 	struct scratch scratch;
 	struct origin origin; /* of the whole */
@@ -153,6 +153,7 @@ static void add_to_capture(struct reading *reading, struct part *part)
 
 	capture = capture_new(part, reading->numbers, reading->remarks);
 	capture->end_time = part->survey.end_time;
+	capture->cpus = reading->cpus;
 	if (reading->captures->len > 0)
 		capture->host_salt = hash_word(1, part->number);
 	g_ptr_array_add(reading->captures, capture);
@@ -466,6 +467,7 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 		.captures = g_ptr_array_new_with_free_func((GDestroyNotify)capture_free),
 		.numbers = count > 1 ? g_hash_table_new(NULL, NULL) : NULL,
 		.marks = g_hash_table_new(NULL, NULL),
+		.cpus = g_hash_table_new(NULL, NULL),
 		.scratch = { .fd = -1, .remarks = ret },
 	};
 	int r;
@@ -488,6 +490,7 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 	g_ptr_array_unref(reading.captures);
 	g_clear_pointer(&reading.numbers, g_hash_table_unref);
 	g_hash_table_unref(reading.marks);
+	g_hash_table_unref(reading.cpus);
 	scratch_close(&reading.scratch);
 	g_free(reading.parts);
 	return r;

@@ -1,5 +1,8 @@
 #include "proto/read/survey.h"
 
+#include "proto/event/state.h"
+#include "shm/clock.h"
+
 struct extent {
 	uint64_t key;
 	uint64_t first_end, last; /* `first_end` is UINT64_MAX if no span ends */
@@ -39,6 +42,12 @@ static void take(struct stage *stage, struct item *item)
 		survey->end_time = MAX(survey->end_time, event->time);
 	if (event->kind > EVENT_COMPLETE || (event->kind == EVENT_BEGIN && item->track_kind))
 		return;
+
+	if (event_is_state(event)) {
+		survey->first_state = survey->first_state ? survey->first_state : event->time;
+		survey->last_state = MAX(survey->last_state, event->time);
+		return;
+	}
 
 	extent = extent_of(survey, event->thread);
 	if (event->kind > EVENT_END || item->track_kind) {
@@ -93,6 +102,10 @@ bool survey_overlaps(const struct survey *earlier, const struct survey *later)
 {
 	const struct extent *after;
 	GHashTableIter each;
+
+	/* All threads share the CPUs. At a seam the encoder may add a few nanoseconds. */
+	if (later->first_state && later->first_state + NS_PER_US < earlier->last_state)
+		return true;
 
 	g_hash_table_iter_init(&each, later->threads);
 	while (g_hash_table_iter_next(&each, (void **)&after, NULL)) {

@@ -6,7 +6,8 @@
 struct survey {
 	struct stage stage;
 	uint64_t end_time;
-	GHashTable *threads; /* by pid and tid */
+	uint64_t first_state, last_state; /* of any thread; 0 if there are none */
+	GHashTable *threads;              /* by pid and tid */
 	GPtrArray *by_index;
 	GHashTable *marks;
 	bool has_marked; /* an event of a file that was surveyed before */

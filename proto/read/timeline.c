@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "proto/event/state_window.h"
+
 static bool is_own(const struct category *category)
 {
 	return category->index == 0;
@@ -190,6 +192,13 @@ G_GNUC_NO_INLINE static void take_any(struct timeline *timeline, struct thread_t
 		take_gone(tracks, thread);
 		return;
 	}
+	if (event_is_state(event)) {
+		if (process->wanted && event->time <= INT64_MAX)
+			states_take(tracks, thread, event->time, event->state);
+		return;
+	}
+	if (event->kind <= EVENT_END && !item->track_kind)
+		states_reach(tracks, event->time);
 	if (!normalise(timeline, item) ||
 	    (event->kind == EVENT_COMPLETE ? event->start : event->time) >
 		    tracks->outlet.filter.until)

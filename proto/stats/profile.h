@@ -8,6 +8,7 @@
 
 #include "proto/event/event.h"
 #include "proto/stats/histogram.h"
+#include "proto/stats/split.h"
 
 /* Of two numbers, as strcmp() gives it. */
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -37,6 +38,8 @@ struct row {
 	/* These cover only the spans that were not folded; see row_is_timed(). */
 	uint64_t total_ns, min_ns, max_ns, max_at;
 	struct histogram durations;
+	struct split
+		split; /* of `total_ns`, as far as the spans were on their threads' own tracks */
 };
 
 /* What is not grouped by is 0. */

@@ -15,7 +15,8 @@ struct track_state {
 
 struct thread_state {
 	struct track_state own;
-	struct group *group; /* of its latest span; NULL until it is needed */
+	struct group *group;       /* of its latest span; NULL until it is needed */
+	struct splitter *splitter; /* NULL until it has a state */
 };
 
 /* Leads from a site to its row without reading its text. */
@@ -271,6 +272,8 @@ static inline void take_begin(struct stats *stats, const struct event *event)
 	span->children_ns = span->recursed_ns = 0;
 	span->outer_names = outer ? outer->outer_names | name_bit(outer) : 0;
 	span->row = row_of(stats, parent_row(stats, group_of(stats, thread, event), outer), event);
+	if (G_UNLIKELY(thread->splitter) && !event->track)
+		splitter_begin(thread->splitter, open->depth - 1, event->time);
 	/* Other tools that rewrite a trace move the arguments of an end here. */
 	if (event->extras_size > 0)
 		take_table(stats, event, span);
@@ -281,7 +284,8 @@ static inline void take_end(struct stats *stats, const struct event *event)
 	struct thread_state *thread = thread_state(stats, event->thread);
 	struct open_spans *open = &track_state(stats, thread, event)->open;
 	struct open_span *span = innermost(open);
-	uint64_t duration, added;
+	struct splitter *splitter = event->track ? NULL : thread->splitter;
+	uint64_t duration, added, count;
 
 	/* Its thread had been declared gone. */
 	if (G_UNLIKELY(!span))
@@ -291,7 +295,11 @@ static inline void take_end(struct stats *stats, const struct event *event)
 		take_table(stats, event, span);
 	open->last_end = event->time;
 	duration = event->time - span->start;
+	count = span->row->count;
 	added = count_span(stats, span, event, duration);
+	if (G_UNLIKELY(splitter))
+		splitter_end(splitter, open->depth - 1, event->time,
+			     span->row->count != count ? &span->row->split : NULL);
 	if (--open->depth == 0)
 		return;
 
@@ -300,6 +308,8 @@ static inline void take_end(struct stats *stats, const struct event *event)
 		for (unsigned i = open->depth; i-- > 0;)
 			if (open->spans[i].row == span->row) {
 				open->spans[i].recursed_ns += added;
+				if (splitter)
+					splitter_note_recursion(splitter, open->depth, i);
 				break;
 			}
 }
@@ -313,8 +323,22 @@ static void take_complete(struct stats *stats, const struct event *event)
 	count_span(stats, &span, event, event->time - event->start);
 }
 
+static void take_state(struct stats *stats, const struct event *event)
+{
+	struct thread_state *thread = thread_state(stats, event->thread);
+
+	if (!thread->splitter)
+		thread->splitter = splitter_new();
+	splitter_change(thread->splitter, event->time, state_kind(event->state));
+	stats->omissions.has_states = true;
+}
+
 static void take_instant(struct stats *stats, const struct event *event)
 {
+	if (event_is_state(event))
+		take_state(stats, event);
+	stats->omissions.has_lost_switches |= event->site == &site_switches_lost;
+
 	/* A site that was read from a file is a copy. */
 	if (event->extras_size > 0 && g_str_equal(event->site->name, site_folded.name)) {
 		struct thread_state *thread = thread_state(stats, event->thread);
@@ -381,6 +405,7 @@ static void drop_thread_state(struct stats *stats, uint32_t index)
 	/* Its reference may have been what kept its process's sites. */
 	stats->epoch++;
 	abandon(stats, &state->own.open);
+	splitter_free(state->splitter);
 	free_track_state(&state->own);
 }
 

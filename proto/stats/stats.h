@@ -27,6 +27,7 @@ struct omissions {
 	uint64_t other_category, other_context, outside_window, too_short;
 	uint64_t folded_unmeasured;   /* folded ones, which a least duration cannot judge */
 	uint64_t first_end, last_end; /* of those outside the window */
+	bool has_states, has_lost_switches;
 };
 
 struct open_span {

@@ -24,7 +24,7 @@ void admit_other_users(void)
 
 	/* The build folder may be closed to them. */
 	shell_ok("mkdir '%s' && cd '" TEST_BUILD "' && cp -L bin/tracectl lib/libtracedd.so.0"
-		 " tests/programs/puppet tests/programs/busy '%s'",
+		 " tests/programs/puppet tests/programs/busy tests/programs/switcher '%s'",
 		 copies, copies);
 	shell_ok("chmod -R a+rX \"$TEST_SCRATCH\" && chmod 1777 .");
 	g_setenv("PATH", formatted("%s:%s", copies, g_getenv("PATH")), true);

@@ -15,7 +15,7 @@
 void require_containers(void);
 /* From here on, what the test mounts is seen by it and its commands alone. */
 void enter_private_mounts(void);
-/* Lets other users into the test's folder, and run tracectl, puppet and busy. */
+/* Lets other users into the test's folder, and run tracectl, puppet, busy and switcher. */
 void admit_other_users(void);
 /* For a limit on memory, which a sanitizer's own mappings would exceed. */
 void skip_if_sanitized(void);

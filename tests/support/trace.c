@@ -29,7 +29,7 @@ static const char import_problems[] =
 	"  OR name GLOB '*_errors' OR name GLOB 'flow_*_without_start'"
 	"  OR name IN ('tokenizer_skipped_packets', 'ftrace_packet_before_tracing_start'))"
 	"  AND NOT (severity = 'data_loss'"
-	"    AND EXISTS (SELECT 1 FROM slice WHERE name = 'tracedd: events lost'))";
+	"    AND EXISTS (SELECT 1 FROM slice WHERE name GLOB 'tracedd: * lost'))";
 
 /* The shell does not escape its CSV, so an answer travels as one cell of hex digits. */
 static void append_query(GString *script, const char *query)

@@ -9,7 +9,7 @@
  *
  * A query has one column. Its answer is its rows with newlines between them, and NULL reads "NULL".
  * The test fails unless the file imports cleanly; a data-loss notice counts as clean only in a file
- * that has a "tracedd: events lost" instant.
+ * that has a "tracedd: events lost" or "tracedd: switches lost" instant.
  *
  * Beside Perfetto's tables there are these views:
  *

@@ -1,4 +1,7 @@
-/* Forks the servers, and then is their client: it pans across the map a few tiles at a time. */
+/*
+ * Forks the servers, and then is their client: it pans across the map a few tiles at a time, as
+ * often as its argument says.
+ */
 #include <err.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -83,10 +86,13 @@ static void browse(int socket)
 	}
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+	long pans = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
 	int sockets[2], status;
 
+	if (argc > 2 || pans < 1)
+		errx(2, "usage: tile_server [PANS]");
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) < 0)
 		err(EXIT_FAILURE, "cannot make a socket pair");
 	for (int i = 1; i <= SERVERS; i++)
@@ -95,12 +101,13 @@ int main(void)
 
 	tracedd_set_process_name("client");
 	tracedd_set_thread_name("main");
-	browse(sockets[0]);
+	for (long i = 0; i < pans; i++)
+		browse(sockets[0]);
 	close(sockets[0]);
 
 	while (wait(&status) > 0)
 		if (status != 0)
 			errx(EXIT_FAILURE, "a server failed");
-	printf("%d servers drew %d tiles\n", SERVERS, TILES);
+	printf("%d servers drew %ld tiles\n", SERVERS, pans * TILES);
 	return EXIT_SUCCESS;
 }

@@ -10,10 +10,39 @@
 
 #define WORKERS 2
 #define MAX_ZOOM 20
+#define OVERVIEW_ZOOM 3
+#define REQUESTS_PER_OVERVIEW 200
 
 static int client_socket;
-static atomic_int workers_started;
+static atomic_int workers_started, requests_served;
 static atomic_size_t bytes_sent;
+
+/* One byte for each tile of the whole map: how much detail it has. */
+static uint8_t overview[1 << OVERVIEW_ZOOM][1 << OVERVIEW_ZOOM];
+static pthread_mutex_t overview_lock = PTHREAD_MUTEX_INITIALIZER;
+
+/* Holding the lock all the while is the fault that docs/latency.md finds. */
+static void redraw_overview(void)
+{
+	uint8_t packed[PACKED_MAX];
+
+	TRACEDD_SCOPE("server", "redraw overview");
+	pthread_mutex_lock(&overview_lock);
+	for (int x = 0; x < 1 << OVERVIEW_ZOOM; x++)
+		for (int y = 0; y < 1 << OVERVIEW_ZOOM; y++)
+			overview[x][y] = (uint8_t)(tile_make(OVERVIEW_ZOOM, x, y, packed) / 256);
+	pthread_mutex_unlock(&overview_lock);
+}
+
+static uint8_t detail_near(int zoom, int x, int y)
+{
+	uint8_t detail;
+
+	pthread_mutex_lock(&overview_lock);
+	detail = overview[x << OVERVIEW_ZOOM >> zoom][y << OVERVIEW_ZOOM >> zoom];
+	pthread_mutex_unlock(&overview_lock);
+	return detail;
+}
 
 /* Reads "/NUMBER" and moves past it. Returns -1 unless the number is below `limit`. */
 static int next_number(char **path, int limit)
@@ -34,6 +63,10 @@ static size_t answer(char *path, uint8_t packed[PACKED_MAX])
 		TRACEDD_INSTANT("server", "no such tile");
 		return 0;
 	}
+
+	int detail = detail_near(zoom, x, y);
+
+	TRACEDD_ANNOTATE("server", TRACEDD_ARG("detail", detail));
 	return tile_make(zoom, x, y, packed);
 }
 
@@ -59,8 +92,11 @@ static void *work(void *unused)
 
 	snprintf(name, sizeof(name), "worker %d", ++workers_started);
 	tracedd_set_thread_name(name);
-	while (recv(client_socket, &request, sizeof(request), 0) == sizeof(request))
+	while (recv(client_socket, &request, sizeof(request), 0) == sizeof(request)) {
 		handle(&request);
+		if (++requests_served % REQUESTS_PER_OVERVIEW == 0)
+			redraw_overview();
+	}
 	return unused;
 }
 
