@@ -87,8 +87,8 @@ TEST(wildcards_agree_with_fnmatch)
 static const struct {
 	const char *list, *problem;
 } unusable[] = {
-	{ "", "no category" },    { " , ", "no category" }, { "db\nnet", "line break" },
-	{ "db\r", "line break" }, { "db,-", "'-'" },        { "- db", "'-'" },
+	{ "", "names nothing" },  { " , ", "names nothing" }, { "db\nnet", "line break" },
+	{ "db\r", "line break" }, { "db,-", "'-'" },          { "- db", "'-'" },
 };
 
 TEST(unusable_list_is_told_what_is_wrong)
