@@ -21,7 +21,11 @@ static const char views[] =
 	"    (SELECT key, value FROM argument WHERE slice_id = s.id ORDER BY key)) AS args"
 	"  FROM slice s LEFT JOIN thread_track tt ON tt.id = s.track_id"
 	"  LEFT JOIN thread t ON t.utid = tt.utid LEFT JOIN process_track pt ON pt.id = s.track_id"
-	"  LEFT JOIN process p ON p.upid = ifnull(t.upid, pt.upid);\n";
+	"  LEFT JOIN process p ON p.upid = ifnull(t.upid, pt.upid);\n"
+	"CREATE VIEW span_state AS SELECT e.id, e.name, s.state, s.cpu, s.ts,"
+	"  min(e.ts + e.dur, s.ts + s.dur) - max(e.ts, s.ts) AS ns FROM slice e"
+	"  JOIN thread_track k ON k.id = e.track_id JOIN thread_state s USING (utid) WHERE ns > "
+	"0;\n";
 
 /* Some versions file dropped events and unknown ids under the severity "info". */
 static const char import_problems[] =

@@ -14,6 +14,7 @@
  * Beside Perfetto's tables there are these views:
  *
  *	argument  slice_id, key (without "debug." or "args."), type, value (as text)
+ *	span_state  a slice's id and name; a state's name, cpu and ts; and the ns that they share
  *	event     slice's id, ts, dur, depth, category, name, track_id and parent_id; and
  *	          parent, track, thread, process (their names), tid (NULL off a thread's track),
  *pid, args ("key=value key=value", by key)

@@ -3,10 +3,13 @@
  * else a line at a time, and each is then answered with a line.
  *
  *	spin:MS  sleep:MS   uses that much CPU time; sleeps
+ *	cpu:N               moves to that CPU
  *	crowd:MS            spins on one CPU with a rival
  *	pingpong:N          passes a byte to another thread and back
+ *	counted:N           the same in a span "inner", with the kernel's count as `switches`
  *	threads:N           starts threads that each sleep in a span "nap", and joins them
  *	park:N              starts threads that stay in a span "parked"
+ *	orphan:MS           leaves the rest to a new thread, which first sleeps in a span "heir"
  *	hog:0               starts a thread that spins in a span "hogging" for ever
  *	fork:MS  exec:MS    sleeps that long in a child, or in a new image
  *	recurse:N           sleeps for 1 ms at each of N levels
@@ -20,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <tracedd.h>
@@ -65,12 +69,12 @@ static void *be_rival(void *unused)
 }
 
 /* Threads that start later stay there too. */
-static void stay_on_this_cpu(void)
+static void stay_on(long cpu)
 {
 	cpu_set_t one;
 
 	CPU_ZERO(&one);
-	CPU_SET((unsigned)sched_getcpu(), &one);
+	CPU_SET((unsigned)cpu, &one);
 	if (sched_setaffinity(0, sizeof(one), &one) < 0)
 		err(1, "cannot choose a CPU");
 }
@@ -79,7 +83,7 @@ static void crowd(long ms)
 {
 	pthread_t rival;
 
-	stay_on_this_cpu();
+	stay_on(sched_getcpu());
 	rival_may_go = false;
 	rival = start(be_rival);
 	spin(ms);
@@ -104,7 +108,7 @@ static void pingpong(long count)
 
 	if (pipe(there) < 0 || pipe(back) < 0)
 		err(1, "cannot make a pipe");
-	stay_on_this_cpu();
+	stay_on(sched_getcpu());
 	partner = start(echo);
 	while (count-- > 0)
 		if (write(there[1], &byte, 1) != 1 || read(back[0], &byte, 1) != 1)
@@ -116,10 +120,28 @@ static void pingpong(long count)
 	close(back[1]);
 }
 
+static long switches_so_far(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+static void counted(long count)
+{
+	long before = switches_so_far();
+
+	TRACEDD_BEGIN("test", "inner");
+	pingpong(count);
+	TRACEDD_END("test");
+	TRACEDD_ANNOTATE("test", TRACEDD_ARG("switches", switches_so_far() - before));
+}
+
 static void *nap(void *unused)
 {
 	TRACEDD_SCOPE("test", "nap");
-	sleep_ms(50);
+	sleep_ms(5);
 	return unused;
 }
 
@@ -208,6 +230,30 @@ static void aside(long ms)
 	TRACEDD_ASYNC_END("test", "async", 1);
 }
 
+static void serve(void);
+static pthread_t forebear;
+static long heirs_sleep_ms;
+
+static void *inherit(void *unused)
+{
+	pthread_join(forebear, NULL);
+	TRACEDD_BEGIN("test", "heir");
+	sleep_ms(heirs_sleep_ms);
+	threads(1);
+	TRACEDD_END("test");
+	puts("done");
+	serve();
+	return unused;
+}
+
+static void orphan(long ms)
+{
+	forebear = pthread_self();
+	heirs_sleep_ms = ms;
+	start(inherit);
+	pthread_exit(NULL);
+}
+
 static void run(char *command)
 {
 	static const struct {
@@ -217,7 +263,8 @@ static void run(char *command)
 		{ "spin", spin },         { "sleep", sleep_ms },  { "crowd", crowd },
 		{ "pingpong", pingpong }, { "threads", threads }, { "park", park },
 		{ "hog", hog },           { "fork", in_child },   { "exec", in_new_image },
-		{ "recurse", recurse },   { "aside", aside },
+		{ "recurse", recurse },   { "aside", aside },     { "cpu", stay_on },
+		{ "counted", counted },   { "orphan", orphan },
 	};
 	const char *name = strsep(&command, ":");
 
@@ -231,16 +278,21 @@ static void run(char *command)
 	errx(2, "no such command: %s", name);
 }
 
-int main(int argc, char **argv)
+static void serve(void)
 {
 	char line[64];
 
-	for (int i = 1; i < argc; i++)
-		run(argv[i]);
-	while (argc == 1 && fgets(line, sizeof(line), stdin)) {
+	while (fflush(stdout) == 0 && fgets(line, sizeof(line), stdin)) {
 		run(line);
 		puts("done");
-		fflush(stdout);
 	}
+}
+
+int main(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		run(argv[i]);
+	if (argc == 1)
+		serve();
 	return 0;
 }
