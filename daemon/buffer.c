@@ -9,7 +9,7 @@ enum {
 
 struct buffer *buffer_new(void)
 {
-	struct buffer *buffer = g_new(struct buffer, 1);
+	struct buffer *buffer = g_new0(struct buffer, 1);
 
 	store_init(&buffer->store);
 	buffer->evicted = nesting_new_closed();
@@ -114,6 +114,7 @@ void buffer_keep_newest(struct buffer *buffer, size_t size)
 
 		merge_shelf(&buffer->store, victim, buffer->evicted, time);
 		nesting_note_history(buffer->evicted, process, time);
+		buffer->evicted_until = MAX(buffer->evicted_until, time);
 		process_unref(process);
 	}
 }

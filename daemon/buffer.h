@@ -7,6 +7,7 @@
 struct buffer {
 	struct store store;
 	struct nesting *evicted; /* what remains of overwritten records */
+	uint64_t evicted_until;  /* no later record has been overwritten */
 	uint64_t until;          /* of one that filled up: its records end here */
 };
 

@@ -59,6 +59,7 @@ static void release(struct export *export)
 	export->totals.heap_records_left_out = last_file(export)->totals.heap_records_left_out;
 	export->totals.states_left_out = last_file(export)->totals.states_left_out;
 	export->bytes = export_bytes(export);
+	export->folded = fold_events(export->fold);
 	/* In this order, since each tells the next about all that goes. */
 	g_clear_pointer(&export->nesting, nesting_free);
 	g_clear_pointer(&export->fold, fold_free);

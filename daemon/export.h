@@ -36,6 +36,7 @@ struct export
 	char *name;
 	struct store store;
 	struct totals totals; /* set when it is done */
+	uint64_t folded;      /* the same */
 	uint64_t bytes;       /* of the files that are done */
 	char *error;          /* a sentence */
 

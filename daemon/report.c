@@ -30,6 +30,8 @@ Control__Session *report_describe(const struct session *session, struct descript
 	uint64_t folded = fold_events(stream          ? stream->fold
 				      : session->live ? session->live->fold
 						      : NULL);
+	uint64_t end =
+		session_is_running(session) ? clock_now() : MAX(session->stopped, session->started);
 
 	ret->options = *session->options;
 	ret->options.categories = session->categories;
@@ -46,9 +48,7 @@ Control__Session *report_describe(const struct session *session, struct descript
 	out->restart = session->restart.count > 0 ? (Control__Restart *)&session->restart : NULL;
 	out->sched = watcher_describe(session->watcher, &ret->sched);
 	out->dumped = session->dumped;
-	out->elapsed_ns = (session_is_running(session) ? clock_now()
-						       : MAX(session->stopped, session->started)) -
-			  session->started;
+	out->elapsed_ns = end - session->started;
 	out->has_processes_abandoned = true;
 	out->processes_abandoned = session->processes_abandoned;
 	out->processes_seen = session->processes_seen;
@@ -59,6 +59,12 @@ Control__Session *report_describe(const struct session *session, struct descript
 	out->overwritten =
 		session->buffer ? nesting_totals(session->buffer->evicted).overwritten : 0;
 	out->events = session->events - MIN(out->overwritten + folded, session->events);
+	out->has_history_ns = out->has_history_start_ns = out->overwritten > 0;
+	out->history_start_ns = session->buffer ? session->buffer->evicted_until : 0;
+	out->history_ns = end - MIN(out->history_start_ns, end);
+	out->has_folded = out->has_rules_named = true;
+	out->folded = folded;
+	out->rules_named = session->live ? rules_named_so_far(session->live->rules) : 0;
 	out->has_matches = out->has_matches_skipped = session->saver != NULL;
 	out->matches = session->saver ? session->saver->matches : 0;
 	out->matches_skipped = session->saver ? session->saver->skipped : 0;
@@ -66,6 +72,7 @@ Control__Session *report_describe(const struct session *session, struct descript
 	if (stream && session->is_complete) {
 		out->events = stream->totals.events;
 		out->lost = stream->totals.lost;
+		out->folded = stream->folded;
 	}
 	return out;
 }

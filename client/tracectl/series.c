@@ -105,6 +105,7 @@ int series_take_notice(struct series *series, const char *daemon_folder,
 int series_conclude(struct series *series, const Control__Reply *reply)
 {
 	const Control__Session *session = reply_session(reply);
+	g_autofree char *idle_rules = session ? summary_idle_rules(session) : NULL;
 	g_autoptr(GString) line = g_string_new(NULL);
 
 	if (!session || (reply->error && !series->failed))
@@ -115,6 +116,8 @@ int series_conclude(struct series *series, const Control__Reply *reply)
 	summary_sched(session);
 	if (session->events == 0)
 		summary_explain_no_events(series->arguments, session, false);
+	else if (idle_rules)
+		say("%s", idle_rules);
 
 	g_string_printf(line, "wrote %" PRIu64 " file%s in %s", series->written,
 			series->written == 1 ? "" : "s", series->arguments->output);

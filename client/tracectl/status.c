@@ -94,6 +94,8 @@ static void session_as_json(GString *out, const Control__Session *session)
 	member_bool(out, "cpu_time", options->cpu_time);
 	if (session->sched)
 		sched_as_json(out, session->sched);
+	if (session->has_history_ns)
+		member_number(out, "history_ns", session->history_ns);
 	if (options->duration_ns > 0)
 		member_number(out, "duration_ns", options->duration_ns);
 	if (options->min_duration_ns > 0)
@@ -235,6 +237,16 @@ static void append_sched(GString *out, const Control__Session *session)
 	g_string_append(out, ".\n");
 }
 
+static void append_remark(GString *out, const Control__Session *session, const char *verb,
+			  const char *remark)
+{
+	if (!remark)
+		return;
+	g_string_append_printf(out, "Session %s%s: ", session->name, verb);
+	terminal_append(out, (struct text){ remark, strlen(remark) });
+	g_string_append_c(out, '\n');
+}
+
 static void sessions_as_table(GString *out, const Control__Reply *reply)
 {
 	struct table *table = table_new(
@@ -251,7 +263,10 @@ static void sessions_as_table(GString *out, const Control__Reply *reply)
 		add_user(table, session->uid);
 		table_add(table, "%s", state_name(session->state));
 		table_add(table, "%s", mode_name(options->mode));
-		table_add(table, "%s", phrase_duration(session->elapsed_ns).text);
+		table_add(table, "%s%s%s",
+			  session->has_history_ns ? phrase_duration(session->history_ns).text : "",
+			  session->has_history_ns ? " of " : "",
+			  phrase_duration(session->elapsed_ns).text);
 		table_add(table, "%s%s%s", phrase_size(session->bytes).text, bounded ? " of " : "",
 			  bounded ? phrase_size(options->buffer_size).text : "");
 		table_add(table, "%" PRIu64, session->events);
@@ -263,16 +278,14 @@ static void sessions_as_table(GString *out, const Control__Reply *reply)
 
 	for (size_t i = 0; i < reply->n_sessions; i++) {
 		const Control__Session *session = reply->sessions[i];
+		g_autofree char *idle_rules = summary_idle_rules(session);
 
 		if (session->restart && session->options->mode != CONTROL__OPTIONS__MODE__STREAM)
 			append_restart(out, session);
 		if (session->sched)
 			append_sched(out, session);
-		if (!session->error)
-			continue;
-		g_string_append_printf(out, "Session %s failed: ", session->name);
-		terminal_append(out, (struct text){ session->error, strlen(session->error) });
-		g_string_append_c(out, '\n');
+		append_remark(out, session, "", idle_rules);
+		append_remark(out, session, " failed", session->error);
 	}
 }
 

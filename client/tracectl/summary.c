@@ -30,6 +30,32 @@ void summary_started(const Control__Reply *reply, const char *destination, const
 	say("%s; %s", line->str, next_step);
 }
 
+bool summary_sees_nothing(const Control__Reply *reply)
+{
+	const Control__Session *session = reply_session(reply);
+
+	return session && session->processes_seen == 0 &&
+	       (reply->processes_visible > 0 || reply->processes_hidden > 0);
+}
+
+char *summary_idle_rules(const Control__Session *session)
+{
+	g_autoptr(GString) names = g_string_new(NULL);
+
+	for (size_t i = 0; i < session->options->n_rules; i++) {
+		const Control__Rule *rule = session->options->rules[i];
+
+		/* A rule without a limit waits for an event that is meant to be rare. */
+		if (rule->has_limit_ns && !(session->rules_named >> i & 1))
+			g_string_append_printf(names, "%s'%s'", names->len ? " or " : "",
+					       rule->name);
+	}
+	return names->len ? g_strdup_printf("no span named %s has ended; 'tracectl top' and "
+					    "'tracectl report' show the names that --save-on takes",
+					    names->str)
+			  : NULL;
+}
+
 void summary_stopped_by_itself(const Control__Session *session)
 {
 	struct phrase elapsed = phrase_duration(session->elapsed_ns);
@@ -54,6 +80,9 @@ void summary_explain_no_events(const struct arguments *arguments, const Control_
 {
 	const Control__Options *options = session->options;
 	g_autoptr(GString) off = g_string_new(NULL);
+
+	if (session->folded > 0 && !filtered)
+		return;
 
 	for (size_t i = 0; i < session->n_categories_off; i++)
 		g_string_append_printf(off, "%s%s", i ? ", " : "", session->categories_off[i]);
@@ -178,6 +207,18 @@ static void say_failure(const char *failure)
 	say("%s%s", failure, no_room ? "; free some space, or write elsewhere with -o" : "");
 }
 
+static void explain_shortfall(const Control__Filter *window, const Control__Session *session)
+{
+	if (session->options->fold && session->folded == 0 && session->events > 0)
+		say("--fold '%s' selected no span", session->options->fold);
+	if (session->has_history_ns &&
+	    (window->last_ns > session->history_ns ||
+	     (window->has_since_ns && window->since_ns < session->history_start_ns)))
+		say("the ring reaches back only %s; start it with a larger -b or fewer categories "
+		    "for more",
+		    phrase_duration(session->history_ns).text);
+}
+
 int summary_conclude(const struct arguments *arguments, const Control__Reply *reply,
 		     struct output *output)
 {
@@ -204,6 +245,8 @@ int summary_conclude(const struct arguments *arguments, const Control__Reply *re
 		say("the daemon stopped reading %s part-way, so more may be missing than is "
 		    "counted; its log says why",
 		    phrase_processes(session->processes_abandoned).text);
+	if (session)
+		explain_shortfall(&arguments->filter, session);
 	if (session && written->events == 0)
 		summary_explain_no_events(arguments, session, arguments->given & FILTER_OPTIONS);
 	say_written(output ? output->name : written->name, written);

@@ -6,6 +6,10 @@
 
 /* Says what a session that has just started sees, and then `next_step`. */
 void summary_started(const Control__Reply *reply, const char *destination, const char *next_step);
+/* Whether there are traced processes, and a session that has just started has none of them. */
+bool summary_sees_nothing(const Control__Reply *reply);
+/* NULL, or a sentence to free about the rules whose name may be mistyped. */
+char *summary_idle_rules(const Control__Session *session);
 /* Says that a session in memory has stopped, what it holds and how to get that. */
 void summary_held(const struct arguments *arguments, const Control__Session *session);
 /* Says why the session stopped, if nobody asked it to. */

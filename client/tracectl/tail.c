@@ -41,7 +41,7 @@ static int follow(const struct arguments *arguments, struct attached *attached)
 	if (r < 0)
 		return r;
 
-	if (isatty(STDERR_FILENO))
+	if (isatty(STDERR_FILENO) || summary_sees_nothing(attached->reply))
 		summary_started(attached->reply, "live", "Ctrl-C stops it");
 	reader_left = wait_for_end(attached);
 	r = attached_stop(attached);

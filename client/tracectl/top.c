@@ -60,7 +60,8 @@ static void end_interval(struct top *top)
 	struct totals totals = read_stream_totals(top->stream);
 	uint64_t now = clock_now();
 	struct interval interval = { now - top->interval_start, totals.events - top->before.events,
-				     totals.lost - top->before.lost, totals.lost };
+				     totals.lost - top->before.lost, totals.lost,
+				     top->attached.reply->processes_hidden };
 	struct snapshot *snapshot = snapshot_take(top->stats, &interval);
 
 	top->interval_start = now;

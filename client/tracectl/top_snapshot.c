@@ -242,6 +242,9 @@ static void show_summary(const struct snapshot *snapshot, const struct view *vie
 	if (snapshot->behind_ns > 0)
 		g_string_append_printf(line, "; %s behind",
 				       phrase_time((double)snapshot->behind_ns).text);
+	if (interval->hidden > 0 && interval->events == 0)
+		g_string_append_printf(line, "; %s of other users hidden",
+				       phrase_processes(interval->hidden).text);
 	view->put(line->str, false);
 }
 

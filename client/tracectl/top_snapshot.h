@@ -10,6 +10,7 @@ struct snapshot;
 struct interval {
 	uint64_t ns, events, lost;
 	uint64_t lost_in_all;
+	unsigned hidden; /* other users' processes, when top began */
 };
 
 /* Takes the accumulator's profile, and notes what each thread is inside. */

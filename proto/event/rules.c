@@ -12,17 +12,27 @@ struct rules {
 	unsigned count;
 	struct rule list[RULES_MAX];
 	GPatternSpec *names[RULES_MAX];
+	uint32_t with_slash, named_so_far; /* a bit for each rule */
 };
 
 /* A bit for each rule with that name. */
-static uint32_t rules_named(const struct rules *rules, const struct event *event)
+static uint32_t rules_named(struct rules *rules, const struct event *event)
 {
 	g_autofree char *name = text_make_valid(event_name(event));
+	g_autofree char *category =
+		rules->with_slash ? g_utf8_make_valid(event->site->category->name, -1) : NULL;
+	g_autofree char *full_name = category ? g_strconcat(category, "/", name, NULL) : NULL;
 	uint32_t named = 0;
 
-	for (unsigned i = 0; i < rules->count; i++)
-		if (rules->names[i] && g_pattern_spec_match_string(rules->names[i], name))
+	for (unsigned i = 0; i < rules->count; i++) {
+		GPatternSpec *pattern = rules->names[i];
+
+		if (pattern && (g_pattern_spec_match_string(pattern, name) ||
+				(rules->with_slash >> i & 1 &&
+				 g_pattern_spec_match_string(pattern, full_name))))
 			named |= UINT32_C(1) << i;
+	}
+	rules->named_so_far |= named;
 	return named;
 }
 
@@ -91,6 +101,7 @@ struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *m
 	for (unsigned i = 0; i < count; i++) {
 		rules->list[i] = (struct rule){ NULL, list[i].has_limit, list[i].limit_ns };
 		rules->names[i] = list[i].name ? g_pattern_spec_new(list[i].name) : NULL;
+		rules->with_slash |= (uint32_t)(list[i].name && strchr(list[i].name, '/')) << i;
 	}
 	relay_init(&rules->relay);
 	return rules;
@@ -110,4 +121,9 @@ void rules_free(struct rules *rules)
 struct sink *rules_sink(struct rules *rules)
 {
 	return &rules->relay.sink;
+}
+
+uint32_t rules_named_so_far(const struct rules *rules)
+{
+	return rules ? rules->named_so_far : 0;
 }

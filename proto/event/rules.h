@@ -8,7 +8,7 @@ enum {
 };
 
 struct rule {
-	const char *name; /* in which * and ? are wildcards; NULL matches nothing */
+	const char *name; /* or CATEGORY/NAME, with * and ? as wildcards; NULL matches nothing */
 	bool has_limit;   /* then only a span that is longer matches */
 	uint64_t limit_ns;
 };
@@ -22,3 +22,5 @@ struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *m
 			void *context, struct sink *next);
 void rules_free(struct rules *rules);
 struct sink *rules_sink(struct rules *rules);
+/* A bit for each rule whose name some event has had, whatever its duration. */
+uint32_t rules_named_so_far(const struct rules *rules);

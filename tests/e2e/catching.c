@@ -62,6 +62,26 @@ TEST(burst_shares_a_file_and_nothing_is_saved_without_a_match)
 	assert_trace(files_in("out")[0], RULES, "al?rm\nbell*\nal?rm");
 }
 
+TEST(rule_takes_a_name_as_report_prints_it)
+{
+	shell_ok(
+		"tracectl record --save-on db/query --save-on GET/a --save-on 'net*' -o out puppet "
+		"'instant net query; instant db query; instant http GET/a'");
+	assert_trace(files_in("out")[0], RULES, "db/query\nGET/a");
+}
+
+TEST(rule_whose_name_no_span_has_had_is_pointed_out)
+{
+	const char *remark = "no span named 'reqest' has ended";
+	struct child *record;
+
+	start_daemon("");
+	record = start_recording("--save-on 'request>1h' --save-on 'reqest>1h' --save-on alarm");
+	shell_ok("puppet 'begin app request; end app'");
+	wait_until(strstr(shell_ok("tracectl status").out, remark));
+	assert_contains(finish_with(record, SIGINT).err, remark);
+}
+
 TEST(match_survives_a_ring_that_wraps_right_after_it)
 {
 	shell_ok("tracectl record --save-on alarm -b 256K -o out puppet 'instant app alarm; ticks "
@@ -270,4 +290,11 @@ TEST(folded_spans_take_no_room_and_ride_on_the_enclosing_span)
 		     " WHERE key GLOB '*.count' ORDER BY ts, id",
 		     "tracedd: folded folded.a%2Fb/alone.count=1\nrequest "
 		     "folded.bulk/span.count=500000");
+}
+
+TEST(fold_says_when_it_took_nothing_and_is_not_mistaken_for_silence)
+{
+	assert_contains(shell_ok("tracectl record --fold blk -o out puppet 'spans 5'").err,
+			"--fold 'blk' selected no span");
+	assert_lacks(shell_ok("tracectl record --fold bulk -o out puppet 'spans 5'").err, "no ");
 }

@@ -48,6 +48,30 @@ TEST(ring_keeps_the_newest_events_and_counts_the_rest)
 		formatted("%d 1", puppet->pid));
 }
 
+TEST(ring_says_how_far_back_it_reaches)
+{
+	struct child *puppet = start_ring();
+	const char *summary;
+
+	ask(puppet, "instant app early");
+	ck_assert_str_eq(ask_status(".sessions[].history_ns"), "null");
+	assert_lacks(shell_ok("tracectl dump --last 1h -o out.pftrace").err, "reaches back");
+
+	flood(puppet);
+	shell_ok("tracectl stop");
+	assert_contains(shell_ok("tracectl dump --last 1h -o out.pftrace").err,
+			"reaches back only");
+	assert_contains(shell_ok("tracectl dump --since '1h ago' -o out.pftrace").err,
+			"reaches back only");
+	summary = shell_ok("tracectl dump --last %sns -o out.pftrace",
+			   ask_status(".sessions[].history_ns"))
+			  .err;
+	assert_lacks(summary, "reaches back");
+	ck_assert_uint_eq(summary_count(summary, "events"),
+			  strtoull(ask_status(".sessions[].events"), NULL, 10));
+	assert_trace("out.pftrace", "SELECT count(*) FROM event WHERE " HISTORY_STARTS, "1");
+}
+
 static const char *const formats[] = { "out.pftrace", "out.json" };
 
 TEST_EACH(names_and_open_spans_survive_wraps, formats)

@@ -76,6 +76,14 @@ TEST(users_see_only_their_own_and_root_sees_all)
 	ck_assert_uint_eq(summary_count(shell_ok("tracectl stop").err, "events"), 2);
 }
 
+TEST(live_views_say_that_they_are_empty_for_want_of_rights)
+{
+	start_scene("");
+	assert_contains(shell_ok(AS(CAROL) "tracectl top -n 1 -i 10ms").out,
+			"2 processes of other users hidden");
+	assert_contains(shell_ok(AS(CAROL) "tracectl tail -t 10ms").err, "may not see 2");
+}
+
 TEST(session_cannot_pick_or_switch_on_another_users_program)
 {
 	start_scene("");
