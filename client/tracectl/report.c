@@ -174,7 +174,8 @@ int command_report(const struct arguments *arguments)
 	if (r == 0)
 		r = read_trace(arguments, arguments->operands, &new);
 	if (r == 0 && *baseline)
-		r = report_changes(arguments, old.profile, new.profile);
+		r = report_changes(arguments, old.profile, new.profile,
+				   old.omissions.has_states && new.omissions.has_states);
 	else if (r == 0)
 		report_print(arguments, new.profile, new.omissions.has_states);
 

@@ -44,6 +44,24 @@ static struct phrase phrase_change(const struct change *change)
 	return phrase_new("%+.*f%%", change_percent(change) < 9999 ? 1 : 0, change_percent(change));
 }
 
+static bool is_split(const struct change *change, const struct side *side)
+{
+	return !change->by_self_time && split_known(&side->split) > 0;
+}
+
+/* How much longer a call was in that state. */
+static struct phrase phrase_state_change(const struct change *change, enum state_kind kind)
+{
+	const struct side *old = &change->old, *new = &change->new;
+	double ns;
+
+	if (!is_split(change, old) || !is_split(change, new))
+		return (struct phrase){ "-" };
+	ns = (double)new->split.ns[kind] / (double)new->count -
+	     (double)old->split.ns[kind] / (double)old->count;
+	return phrase_new("%c%s", ns < 0 ? '-' : '+', phrase_time(fabs(ns)).text);
+}
+
 static void append_subject(GString *out, const struct change *change, unsigned grouping, int width)
 {
 	g_autofree char *title = group_title(change->row->group, grouping, false);
@@ -55,7 +73,7 @@ static void append_subject(GString *out, const struct change *change, unsigned g
 	append_span_name(out, change->row->name, width);
 }
 
-static void print_table(const struct arguments *arguments, const GArray *changes)
+static void print_table(const struct arguments *arguments, const GArray *changes, bool has_states)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	int width = output_width(), digits = sizeof("CALLS") - 1;
@@ -68,8 +86,8 @@ static void print_table(const struct arguments *arguments, const GArray *changes
 	}
 
 	printf("%18s  %6s  %*s  %*s\n", "OLD", "NEW", digits, "OLD", digits, "NEW");
-	printf("%10s  %6s  %6s  %*s  %*s  CATEGORY/NAME\n", "CHANGE", "MEAN", "MEAN", digits,
-	       "CALLS", digits, "CALLS");
+	printf("%10s  %6s  %6s  %*s  %*s  %sCATEGORY/NAME\n", "CHANGE", "MEAN", "MEAN", digits,
+	       "CALLS", digits, "CALLS", has_states ? "  RUNNING  PREEMPTED   SLEEPING  " : "");
 	for (unsigned i = 0; i < changes->len; i++) {
 		const struct change *change = &g_array_index(changes, struct change, i);
 
@@ -79,6 +97,9 @@ static void print_table(const struct arguments *arguments, const GArray *changes
 				phrase_mean(change, &change->old).text,
 				phrase_mean(change, &change->new).text, digits, change->old.count,
 				digits, change->new.count);
+		for (enum state_kind kind = STATE_RUNNING; has_states && kind < STATE_KINDS; kind++)
+			g_string_append_printf(line, "%9s  ",
+					       phrase_state_change(change, kind).text);
 		append_subject(line, change, arguments->grouping, width - (int)line->len);
 		print_line(line);
 		some_folded |= change->by_self_time;
@@ -92,7 +113,7 @@ static void add_decimal(struct records *records, const char *key, double value)
 	records_number(records, key, isfinite(value) ? phrase_new("%.2f", value).text : NULL);
 }
 
-static void print_records(const struct arguments *arguments, const GArray *changes)
+static void print_records(const struct arguments *arguments, const GArray *changes, bool has_states)
 {
 	struct records records;
 
@@ -113,6 +134,13 @@ static void print_records(const struct arguments *arguments, const GArray *chang
 		records_count(&records, "new_count", true, new->count);
 		records_count(&records, "old_self_ns", true, old->self_ns);
 		records_count(&records, "new_self_ns", true, new->self_ns);
+		for (enum state_kind kind = STATE_RUNNING; has_states && kind < STATE_KINDS;
+		     kind++) {
+			records_count(&records, phrase_new("old_%s_ns", state_name(kind)).text,
+				      is_split(change, old), old->split.ns[kind]);
+			records_count(&records, phrase_new("new_%s_ns", state_name(kind)).text,
+				      is_split(change, new), new->split.ns[kind]);
+		}
 		records_group(&records, change->row->group, arguments->grouping, false);
 		records_next(&records);
 	}
@@ -152,14 +180,14 @@ static int judge(const struct arguments *arguments, const GArray *changes)
 }
 
 int report_changes(const struct arguments *arguments, const struct profile *old,
-		   const struct profile *new)
+		   const struct profile *new, bool has_states)
 {
 	g_autoptr(GArray) changes = profiles_compare(old, new, arguments->grouping);
 
 	if (GIVEN(arguments, CSV) || GIVEN(arguments, JSON))
-		print_records(arguments, changes);
+		print_records(arguments, changes, has_states);
 	else
-		print_table(arguments, changes);
+		print_table(arguments, changes, has_states);
 
 	/* In a log that has both outputs, the verdict comes last. */
 	fflush(stdout);

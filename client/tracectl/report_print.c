@@ -16,13 +16,13 @@ enum {
 /* Async spans, those of fibers and folded ones have no one thread to ask. */
 static bool is_split(const struct row *row)
 {
-	return row_is_timed(row) && split_known(&row->split) > 0;
+	return row_is_timed(row) && row->splits;
 }
 
 static uint64_t time_in(const struct row *row, enum state_kind kind)
 {
-	return kind == STATE_UNKNOWN ? row->total_ns - MIN(split_known(&row->split), row->total_ns)
-				     : row->split.ns[kind];
+	return split_part(row->splits ? &row->splits->total : &(struct split){ 0 }, kind,
+			  row->total_ns);
 }
 
 /* ---- Tables ---- */
@@ -181,6 +181,29 @@ static void append_path(GString *out, const struct row *row)
 	append_frame(out, name->str);
 }
 
+/* A last frame tells the states apart. Folded children leave no word on which were theirs. */
+static void print_stack(GString *line, const struct row *row)
+{
+	const struct split *self = row->splits ? &row->splits->self : NULL;
+	g_autofree char *path = NULL;
+
+	if (!self || split_known(self) == 0 || split_known(self) > row->self_ns) {
+		g_string_append_printf(line, " %" PRIu64, row->self_ns);
+		print_line(line);
+		return;
+	}
+
+	path = g_strdup(line->str);
+	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
+		uint64_t ns = split_part(self, kind, row->self_ns);
+
+		if (ns > 0) {
+			g_string_printf(line, "%s;[%s] %" PRIu64, path, state_name(kind), ns);
+			print_line(line);
+		}
+	}
+}
+
 static void print_stacks(const struct arguments *arguments, const GPtrArray *rows)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -196,8 +219,7 @@ static void print_stacks(const struct arguments *arguments, const GPtrArray *row
 			append_frame(line, title);
 		}
 		append_path(line, row);
-		g_string_append_printf(line, " %" PRIu64, row->self_ns);
-		print_line(line);
+		print_stack(line, row);
 	}
 }
 
@@ -218,10 +240,9 @@ static void add_record(struct records *records, const struct arguments *argument
 	records_count(records, "max_ns", timed, row->max_ns);
 	records_count(records, "max_at", timed, row->max_at);
 	if (has_states) {
-		records_count(records, "running_ns", is_split(row), time_in(row, STATE_RUNNING));
-		records_count(records, "preempted_ns", is_split(row),
-			      time_in(row, STATE_PREEMPTED));
-		records_count(records, "sleeping_ns", is_split(row), time_in(row, STATE_SLEEPING));
+		for (enum state_kind kind = STATE_RUNNING; kind < STATE_KINDS; kind++)
+			records_count(records, phrase_new("%s_ns", state_name(kind)).text,
+				      is_split(row), time_in(row, kind));
 		records_count(records, "unknown_ns", timed, time_in(row, STATE_UNKNOWN));
 	}
 	records_group(records, row->group, arguments->grouping, true);

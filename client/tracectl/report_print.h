@@ -8,4 +8,4 @@
 void report_print(const struct arguments *arguments, struct profile *profile, bool has_states);
 /* Fails if a span does not pass --fail-above. */
 int report_changes(const struct arguments *arguments, const struct profile *old,
-		   const struct profile *new);
+		   const struct profile *new, bool has_states);

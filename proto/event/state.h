@@ -37,6 +37,14 @@ static inline unsigned state_cpu(uint16_t state)
 	return state / STATE_KINDS;
 }
 
+static inline const char *state_name(enum state_kind kind)
+{
+	static const char *const names[STATE_KINDS] = { "unknown", "running", "preempted",
+							"sleeping" };
+
+	return names[kind];
+}
+
 static inline bool event_is_state(const struct event *event)
 {
 	return event->site == &site_state;

@@ -40,6 +40,8 @@ static void add_to_change(struct change *change, const struct entry *entry)
 	side->count += entry->row->count;
 	side->total_ns += entry->row->total_ns;
 	side->self_ns += entry->row->self_ns;
+	if (entry->row->splits)
+		split_add(&side->split, &entry->row->splits->total);
 	change->by_self_time |= !row_is_timed(entry->row);
 }
 

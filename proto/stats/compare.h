@@ -6,6 +6,7 @@
 /* The rows of one profile that have the same names: ids differ from run to run. */
 struct side {
 	uint64_t count, total_ns, self_ns;
+	struct split split; /* of the total */
 };
 
 struct change {

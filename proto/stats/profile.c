@@ -74,6 +74,7 @@ static int row_equal(const void *a, const void *b)
 static void row_free(void *row)
 {
 	histogram_clear(&((struct row *)row)->durations);
+	g_free(((struct row *)row)->splits);
 	g_free(row);
 }
 

@@ -38,8 +38,7 @@ struct row {
 	/* These cover only the spans that were not folded; see row_is_timed(). */
 	uint64_t total_ns, min_ns, max_ns, max_at;
 	struct histogram durations;
-	struct split
-		split; /* of `total_ns`, as far as the spans were on their threads' own tracks */
+	struct splits *splits; /* NULL if no thread state is known in any of them */
 };
 
 /* What is not grouped by is 0. */

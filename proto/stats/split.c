@@ -1,7 +1,6 @@
 #include "proto/stats/split.h"
 
-/* A begin that was held back comes after later changes. One that is later than this many has an
- * unknown start. */
+/* A begin that was held back comes after later changes. Past this many, its start is unknown. */
 enum {
 	CHANGES_MAX = 256 * 1024
 };
@@ -13,9 +12,8 @@ struct change {
 };
 
 struct frame {
-	struct split at_begin;
-	struct split
-		added; /* to its total, by spans inside it; once it has ended, also by itself */
+	struct split at_begin, children;
+	struct split added; /* to its row's total by spans inside it, and at its end by itself */
 };
 
 struct splitter {
@@ -98,22 +96,32 @@ void splitter_begin(struct splitter *splitter, unsigned level, uint64_t time)
 	*frame_at(splitter, level) = (struct frame){ .at_begin = sums_until(splitter, time) };
 }
 
-void splitter_end(struct splitter *splitter, unsigned level, uint64_t time, struct split *total)
+static struct split difference(struct split whole, const struct split *part)
+{
+	for (unsigned kind = STATE_RUNNING; kind < STATE_KINDS; kind++)
+		whole.ns[kind] -= MIN(part->ns[kind], whole.ns[kind]);
+	return whole;
+}
+
+void splitter_end(struct splitter *splitter, unsigned level, uint64_t time, struct splits **row)
 {
 	struct frame *frame = frame_at(splitter, level);
-	struct split sums = sums_until(splitter, time);
+	struct split whole = difference(sums_until(splitter, time), &frame->at_begin);
+	struct split self = difference(whole, &frame->children);
+	struct split not_added = difference(whole, &frame->added);
 
-	for (unsigned kind = STATE_RUNNING; total && kind < STATE_KINDS; kind++) {
-		uint64_t ns = sums.ns[kind] - MIN(frame->at_begin.ns[kind], sums.ns[kind]);
+	if (level > 0)
+		split_add(&frame[-1].children, &whole);
+	if (!row || split_known(&whole) == 0)
+		return;
 
-		total->ns[kind] += ns - MIN(frame->added.ns[kind], ns);
-		frame->added.ns[kind] = ns;
-	}
+	*row = *row ? *row : g_new0(struct splits, 1);
+	split_add(&(*row)->total, &not_added);
+	split_add(&(*row)->self, &self);
+	frame->added = whole;
 }
 
 void splitter_note_recursion(struct splitter *splitter, unsigned level, unsigned outer)
 {
-	for (unsigned kind = STATE_RUNNING; kind < STATE_KINDS; kind++)
-		frame_at(splitter, outer)->added.ns[kind] +=
-			frame_at(splitter, level)->added.ns[kind];
+	split_add(&frame_at(splitter, outer)->added, &frame_at(splitter, level)->added);
 }

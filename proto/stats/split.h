@@ -8,9 +8,28 @@ struct split {
 	uint64_t ns[STATE_KINDS];
 };
 
+/* Of a row's spans, as far as they were on their threads' own tracks. */
+struct splits {
+	struct split total, self;
+};
+
 static inline uint64_t split_known(const struct split *split)
 {
 	return split->ns[STATE_RUNNING] + split->ns[STATE_PREEMPTED] + split->ns[STATE_SLEEPING];
+}
+
+/* How much of `whole_ns` was spent in that state, which may be the unknown one. */
+static inline uint64_t split_part(const struct split *split, enum state_kind kind,
+				  uint64_t whole_ns)
+{
+	return kind == STATE_UNKNOWN ? whole_ns - MIN(split_known(split), whole_ns)
+				     : split->ns[kind];
+}
+
+static inline void split_add(struct split *sum, const struct split *more)
+{
+	for (unsigned kind = STATE_RUNNING; kind < STATE_KINDS; kind++)
+		sum->ns[kind] += more->ns[kind];
 }
 
 struct splitter;
@@ -20,7 +39,7 @@ struct splitter *splitter_new(void);
 void splitter_free(struct splitter *splitter);
 void splitter_change(struct splitter *splitter, uint64_t time, enum state_kind kind);
 void splitter_begin(struct splitter *splitter, unsigned level, uint64_t time);
-/* Adds the span to `total`, unless that is NULL, but for what spans inside it have added there. */
-void splitter_end(struct splitter *splitter, unsigned level, uint64_t time, struct split *total);
+/* Unless `row` is NULL, adds the span to `*row`, which it allocates if that is NULL. */
+void splitter_end(struct splitter *splitter, unsigned level, uint64_t time, struct splits **row);
 /* The span that has just ended at `level` has the same total as the open one at `outer`. */
 void splitter_note_recursion(struct splitter *splitter, unsigned level, unsigned outer);

@@ -299,7 +299,7 @@ static inline void take_end(struct stats *stats, const struct event *event)
 	added = count_span(stats, span, event, duration);
 	if (G_UNLIKELY(splitter))
 		splitter_end(splitter, open->depth - 1, event->time,
-			     span->row->count != count ? &span->row->split : NULL);
+			     span->row->count != count ? &span->row->splits : NULL);
 	if (--open->depth == 0)
 		return;
 

@@ -162,4 +162,30 @@ TEST(every_form_of_report_has_the_split)
 	/* Neither belongs to one thread. */
 	ck_assert(g_regex_match_simple(" - +- +- .*test/async", table, 0, 0));
 	ck_assert(g_regex_match_simple(" - +- +- .*test/on fiber", table, 0, 0));
+
+	table = shell_ok("tracectl report out --stacks").out;
+	assert_contains(table, formatted("test/sleep;[running] %" PRIu64 "\n", split.running));
+	assert_contains(table, formatted("test/sleep;[sleeping] %" PRIu64 "\n", split.sleeping));
+	assert_contains(table, "test/recurse;test/level;test/level;[sleeping] ");
+	assert_contains(table, "test/async ");
+}
+
+TEST(baseline_says_in_which_state_a_span_got_slower)
+{
+	const char *row;
+
+	require_switches();
+	shell_ok("tracectl record --sched -o old switcher sleep:1 &&"
+		 " tracectl record --sched -o new switcher sleep:9 &&"
+		 " tracectl record -o plain switcher sleep:1");
+	row = shell_ok("tracectl report new --baseline old --json").out;
+	assert_contains(row,
+			formatted("\"old_sleeping_ns\":%" PRIu64 ",\"new_sleeping_ns\":%" PRIu64,
+				  report_split("old", "sleep").sleeping,
+				  report_split("new", "sleep").sleeping));
+	assert_contains(shell_ok("tracectl report new --baseline new").out,
+			"  RUNNING  PREEMPTED   SLEEPING  CATEGORY/NAME\n");
+	assert_contains(shell_ok("tracectl report new --baseline new").out,
+			"     +0ns       +0ns       +0ns  test/sleep\n");
+	assert_lacks(shell_ok("tracectl report new --baseline plain").out, "SLEEPING");
 }

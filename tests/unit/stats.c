@@ -20,6 +20,7 @@ struct span {
 	struct event begin;
 	struct span *parent;
 	uint64_t end, children_ns;
+	struct split at_begin, split, children;
 	bool whole;
 };
 
@@ -33,6 +34,9 @@ static struct {
 	struct span spans[STEPS];
 	unsigned count;
 	uint64_t now;
+	bool is_folded;
+	enum state_kind states[TRACKS]; /* unknown but for some threads */
+	struct split so_far[TRACKS];
 } model;
 
 static unsigned pick(unsigned choices)
@@ -117,8 +121,12 @@ static void end_span(unsigned track)
 	span->whole = pick(10) > 0;
 	send_end(span, user_of(track), EVENT_END);
 	model.innermost[track] = span->parent;
-	if (span->parent)
+	for (unsigned kind = STATE_RUNNING; kind < STATE_KINDS; kind++)
+		span->split.ns[kind] = model.so_far[track].ns[kind] - span->at_begin.ns[kind];
+	if (span->parent) {
 		span->parent->children_ns += span->end - span->begin.time;
+		split_add(&span->parent->children, &span->split);
+	}
 }
 
 static void begin_span(unsigned track, bool waits)
@@ -129,9 +137,26 @@ static void begin_span(unsigned track, bool waits)
 		span->begin.site = &site_waiting;
 		span->begin.name = (struct text){ NULL, 0 };
 	}
+	span->at_begin = model.so_far[track];
 	span->parent = model.innermost[track];
 	model.innermost[track] = span;
 	model.sink->event(model.sink, &span->begin);
+}
+
+static void pass_time(uint64_t ns)
+{
+	unsigned thread = 1 + pick(THREADS - 1);
+	struct event event;
+
+	model.now += ns;
+	for (unsigned i = 0; i < THREADS; i++)
+		model.so_far[i].ns[model.states[i]] += ns;
+	if (pick(3) == 0) {
+		model.states[thread] = pick(STATE_KINDS);
+		event = state_event(model.threads[thread], model.now,
+				    state_make(model.states[thread], pick(4)));
+		model.sink->event(model.sink, &event);
+	}
 }
 
 static void step(void)
@@ -139,14 +164,14 @@ static void step(void)
 	unsigned track = pick(TRACKS), choice = pick(40);
 	struct span *span;
 
-	model.now += pick(4) ? pick(2U << pick(24)) : 0;
+	pass_time(pick(4) ? pick(2U << pick(24)) : 0);
 	if (choice < 19 && model.innermost[track]) {
 		end_span(track);
 	} else if (choice < 36) {
 		begin_span(track, false);
 	} else if (choice == 36) {
 		begin_span(track, true);
-		model.now += pick(1000);
+		pass_time(pick(1000));
 		end_span(track);
 	} else if (track < THREADS) {
 		span = add_span(track);
@@ -252,6 +277,7 @@ static void assert_close(uint64_t value, uint64_t exact)
 static void judge_durations(const struct row *row, GPtrArray *spans)
 {
 	const struct span *longest;
+	struct split split = { 0 };
 	uint64_t total = 0;
 
 	for (unsigned i = 0; i < spans->len; i++) {
@@ -260,7 +286,12 @@ static void judge_durations(const struct row *row, GPtrArray *spans)
 		while (outer && !g_ptr_array_find(spans, outer, NULL))
 			outer = outer->parent;
 		total += outer ? 0 : duration_of(spans->pdata[i]);
+		if (!outer)
+			split_add(&split, &((struct span *)spans->pdata[i])->split);
 	}
+	if (row->splits ? memcmp(&row->splits->total, &split, sizeof(split)) != 0
+			: split_known(&split) > 0)
+		ck_abort_msg("%s has a wrong split of its total", key_of_row(row));
 	g_ptr_array_sort(spans, compare_durations);
 	longest = spans->pdata[spans->len - 1];
 
@@ -270,6 +301,19 @@ static void judge_durations(const struct row *row, GPtrArray *spans)
 	for (unsigned percent = 50; percent < 100; percent += 49)
 		assert_close(row_percentile(row, percent),
 			     duration_of(spans->pdata[(spans->len * percent + 99) / 100 - 1]));
+}
+
+static void judge_self_split(const struct row *row, const GPtrArray *spans)
+{
+	for (unsigned kind = STATE_RUNNING; kind < STATE_KINDS; kind++) {
+		uint64_t ns = 0;
+
+		for (unsigned i = 0; i < spans->len; i++)
+			ns += ((struct span *)spans->pdata[i])->split.ns[kind] -
+			      ((struct span *)spans->pdata[i])->children.ns[kind];
+		if (ns != (row->splits ? row->splits->self.ns[kind] : 0))
+			ck_abort_msg("%s has a wrong split of its self time", key_of_row(row));
+	}
 }
 
 /* Returns how many rows had no durations. */
@@ -294,6 +338,8 @@ static unsigned judge(struct profile *profile)
 			ck_abort_msg("%s has a wrong count or self time", key);
 		if (row_is_timed(row))
 			judge_durations(row, spans);
+		if (!model.is_folded)
+			judge_self_split(row, spans);
 		untimed += !row_is_timed(row);
 	}
 	profile_free(profile);
@@ -377,7 +423,8 @@ TEST_REPEAT(an_interval_has_the_spans_that_end_in_it, 5)
 	choose_options(6 * (unsigned)_i + 2);
 	stats = start_stats();
 	for (unsigned interval = 0; interval < 3; interval++) {
-		model.options.filter.since = ++model.now;
+		pass_time(1);
+		model.options.filter.since = model.now;
 		play(STEPS / 3);
 		judge(stats_take(stats));
 	}
@@ -395,6 +442,7 @@ TEST_REPEAT(folded_tables_give_the_same_counts_and_self_times, 12)
 	model.options.filter.categories = _i % 2 ? "a,b" : NULL;
 	model.options.grouping = _i % 4 < 2 ? GROUP_BY_PROCESS : 0;
 	stats = start_stats();
+	model.is_folded = true;
 	fold = fold_new(patterns[_i % 3], model.sink);
 	model.sink = fold_sink(fold);
 	play(STEPS);
