@@ -35,7 +35,9 @@ enum {
 	BLOCKS_DEFAULT = 52 * 1024 * 1024 / BLOCK_SIZE,
 	BLOCKS_MAX = 1024 * 1024 * 1024 / BLOCK_SIZE,
 	SLOTS_MAX = 8192,
-	SITE_BYTES_MAX = 8 * 1024 * 1024,
+	SITE_BYTES_MIN = 16 * 1024,
+	SITE_BYTES_DEFAULT = 8 * 1024 * 1024,
+	SITE_BYTES_MAX = 128 * 1024 * 1024,
 	SITE_IDS_MAX = 512 * 1024, /* an empty key takes a byte here, but far more in the daemon */
 	SITE_TEXT_MAX = 1024,      /* of a name or a file name */
 

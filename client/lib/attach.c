@@ -29,7 +29,7 @@ enum {
 static struct {
 	bool read;
 	char folder[FOLDER_SIZE]; /* "" if it is too long */
-	uint32_t blocks;
+	uint32_t blocks, site_bytes;
 	unsigned patience_ms;
 } environment;
 
@@ -76,6 +76,8 @@ static void read_environment(void)
 		(uint32_t)(number_from("TRACEDD_BUFFER", BLOCKS_DEFAULT * BLOCK_SIZE,
 				       BLOCKS_MIN * BLOCK_SIZE, BLOCKS_MAX * BLOCK_SIZE) /
 			   BLOCK_SIZE);
+	environment.site_bytes = (uint32_t)number_from("TRACEDD_SITE_BUFFER", SITE_BYTES_DEFAULT,
+						       SITE_BYTES_MIN, SITE_BYTES_MAX);
 	environment.patience_ms = (unsigned)number_from("TRACEDD_WAIT_MS", 50, 1, 60000);
 	environment.read = true;
 }
@@ -91,13 +93,14 @@ static bool shrink(struct region_shape *shape)
 
 	shape->blocks = shape->blocks / 2 > BLOCKS_MIN ? shape->blocks / 2 : BLOCKS_MIN;
 	shape->slots = shape->slots > 64 ? shape->slots / 2 : shape->slots;
-	shape->site_bytes = shape->site_bytes > 16384 ? shape->site_bytes / 2 : shape->site_bytes;
+	shape->site_bytes =
+		shape->site_bytes > SITE_BYTES_MIN ? shape->site_bytes / 2 : shape->site_bytes;
 	return memcmp(&before, shape, sizeof(before)) != 0;
 }
 
 static int map_within_limits(struct region *region, int fd)
 {
-	struct region_shape shape = { environment.blocks, SLOTS_MAX, SITE_BYTES_MAX };
+	struct region_shape shape = { environment.blocks, SLOTS_MAX, environment.site_bytes };
 	/* A file past its limit raises SIGXFSZ, and the address space is the program's first. */
 	uint64_t file_limit = limit_of(RLIMIT_FSIZE), space_limit = limit_of(RLIMIT_AS) / 16;
 

@@ -12,9 +12,14 @@ struct node {
 	uint32_t children[2]; /* numbers of nodes, from 1 */
 };
 
+static size_t area_size(const struct region *region)
+{
+	return region->shape.site_bytes / alignof(struct node) * alignof(struct node);
+}
+
 static struct node *node_at(const struct region *region, uint32_t number)
 {
-	return (struct node *)(void *)(region->sites + region->shape.site_bytes) - number;
+	return (struct node *)(void *)(region->sites + area_size(region)) - number;
 }
 
 /* Returns the link to the node of an entry that equals `entry`, or the empty link for it. */
@@ -65,13 +70,13 @@ uint32_t site_table_add(struct process_state *process, const struct tracedd_site
 	const char *file = site->file_;
 	uint32_t size, hash, *link;
 
-	if (used + most > region->shape.site_bytes || process->n_site_ids > SITE_IDS_MAX)
+	if (used + most > area_size(region) || process->n_site_ids > SITE_IDS_MAX)
 		atomic_store(&process->sites_full, true);
 	if (atomic_load(&process->sites_full))
 		return 0;
 
 	/* Folders are most of an entry, and better lost than events. */
-	if (file && used > region->shape.site_bytes / 2)
+	if (file && used > area_size(region) / 2)
 		file = basename(file);
 	size = write_entry(start, entry, site->name_, file, extras);
 	hash = (uint32_t)(text_hash(0, start, size) >> 32);

@@ -54,6 +54,8 @@ static void prepare_functions(const struct run *run)
 	(void)setenv(FUNCTIONS_SOCKET, function_server_path(run->functions), 1);
 	(void)setenv(FUNCTIONS_ONLY, arguments->only ? arguments->only : "all", 1);
 	(void)setenv(FUNCTIONS_DEPTH, depth, 1);
+	/* Every function is a call site, and C++ names are long. */
+	(void)setenv("TRACEDD_SITE_BUFFER", "128M", 0);
 }
 
 static void prepare_command(const void *data)

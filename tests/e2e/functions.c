@@ -177,6 +177,25 @@ TEST(libraries_and_plugins_have_their_own_names_or_offsets)
 	assert_calls("./a.out", "main 1\nmain;run 1\nmain;run;one 1\n");
 }
 
+TEST(names_of_a_large_program_all_fit)
+{
+	require_compiler("gcc");
+	/* Ten thousand functions of one byte, with 10 MB of names, called as the compiler would. */
+	shell_ok("awk 'BEGIN { print \".data; .globl first; first:\"; for (i = 0; i < 10000; i++)"
+		 " printf \".type f%%01000d, %%%%function; f%%01000d: .byte 0; .size f%%01000d, "
+		 "1\\n\", i, i, i }'"
+		 " >many.s");
+	write_file("many.c", "extern char first[];\n"
+			     "void __cyg_profile_func_enter(void *, void *), "
+			     "__cyg_profile_func_exit(void *, void *);\n"
+			     "int main(void) { for (int i = 0; i < 10000; i++) {\n"
+			     "  __cyg_profile_func_enter(first + i, 0); "
+			     "__cyg_profile_func_exit(first + i, 0); } }\n");
+	shell_ok("gcc -z noexecstack many.c many.s");
+	assert_contains(shell_ok(RECORD "./a.out").err, " 20000 events from 1 process, 0 lost");
+	assert_lacks(shell_ok("TRACEDD_SITE_BUFFER=8M " RECORD "./a.out").err, " 0 lost");
+}
+
 TEST(patterns_and_depth_choose_the_calls)
 {
 	build("gcc -O2");
