@@ -4,7 +4,7 @@
 
 #include "client/tracectl/heap.h"
 #include "client/tracectl/message.h"
-#include "client/tracectl/report_records.h"
+#include "client/tracectl/records.h"
 #include "client/tracectl/table.h"
 #include "proto/heap/malloc_flames.h"
 
@@ -92,11 +92,8 @@ static void print_records(const GArray *rows, bool json)
 {
 	struct records records;
 
-	if (rows->len == 0) {
-		puts(json ? "[]" : "name,count,bytes,peak_bytes,live_bytes");
-		return;
-	}
-
+	if (rows->len == 0 && !json)
+		puts("name,count,bytes,peak_bytes,live_bytes");
 	records_start(&records, json);
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct line *row = &g_array_index(rows, struct line, i);
@@ -152,10 +149,10 @@ static void append_table(const struct view *view, enum list list, unsigned most,
 		g_autofree char *name = row->stack ? short_name(row->stack) : NULL;
 
 		table_add(table, "%" PRIu64, row->count);
-		table_add(table, "%s", phrase_size(row->bytes).text);
-		table_add(table, "%s", phrase_size(row->peak).text);
-		table_add(table, "%s", phrase_size(row->live).text);
-		table_add(table, "%s", row->stack ? name : row->span->name);
+		table_add_text(table, phrase_size(row->bytes).text);
+		table_add_text(table, phrase_size(row->peak).text);
+		table_add_text(table, phrase_size(row->live).text);
+		table_add_text(table, row->stack ? name : row->span->name);
 	}
 	table_finish(table, out);
 	if (rows->len > most)

@@ -1,9 +1,7 @@
 /* The tables of collected heaps as CSV or JSON. What is not known is empty, or null. */
-#include <stdio.h>
-
 #include "client/tracectl/heap_tables.h"
 #include "client/tracectl/message.h"
-#include "client/tracectl/report_records.h"
+#include "client/tracectl/records.h"
 
 static void add_class_name(struct records *records, const struct heap_class *class)
 {
@@ -15,7 +13,7 @@ static void add_class_name(struct records *records, const struct heap_class *cla
 static void end_record(struct records *records, const struct census *census)
 {
 	records_text(records, "heap", heap_name(census));
-	records_number(records, "pid", phrase_new("%d", census->pid).text);
+	records_count(records, "pid", true, (uint64_t)census->pid);
 	records_next(records);
 }
 
@@ -119,7 +117,5 @@ void heap_print_records(const struct arguments *arguments, const struct collecte
 	records_start(&records, GIVEN(arguments, JSON));
 	for (size_t i = 0; i < collected_count(collected); i++)
 		print(&records, collected_census(collected, i));
-	if (records.json && records.written == 0)
-		putchar('[');
 	records_finish(&records);
 }

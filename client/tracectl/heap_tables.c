@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "client/tracectl/report_text.h"
+#include "client/tracectl/phrase.h"
 #include "client/tracectl/table.h"
 #include "proto/text/terminal.h"
 
@@ -28,19 +28,19 @@ static void print_table(struct table *table)
 
 static void add_count(struct table *table, bool known, uint64_t count)
 {
-	table_add(table, "%s", known ? phrase_new("%" PRIu64, count).text : "-");
+	table_add_text(table, known ? phrase_count(count).text : "-");
 }
 
 static void add_size(struct table *table, bool known, uint64_t bytes)
 {
-	table_add(table, "%s", known ? phrase_size(bytes).text : "-");
+	table_add_text(table, known ? phrase_size(bytes).text : "-");
 }
 
 static void add_class_name(struct table *table, const struct heap_class *class)
 {
 	g_autofree char *name = heap_class_name(class);
 
-	table_add(table, "%s", name);
+	table_add_text(table, name);
 }
 
 static void print_classes(const struct census *census)
@@ -60,10 +60,10 @@ static void print_classes(const struct census *census)
 		for (size_t p = 0; p < G_N_ELEMENTS(lifetime_percents); p++)
 			add_count(table, class->lifetimes.count > 0,
 				  lifetime_percentile(&class->lifetimes, lifetime_percents[p]));
-		table_add(table, "%s",
-			  class->allocations
-				  ? phrase_share(class->promoted, class->allocations).text
-				  : "-");
+		table_add_text(table,
+			       class->allocations
+				       ? phrase_share(class->promoted, class->allocations).text
+				       : "-");
 		table_add(table, "%.3g", class->drag);
 	}
 	print_table(table);
@@ -94,15 +94,15 @@ static void print_collections(const struct census *census, unsigned most)
 		if (!is_picked(i, count, most))
 			continue;
 		add_count(table, true, i + 1);
-		table_add(table, "%s", one->name);
+		table_add_text(table, one->name);
 		add_count(table, true, one->allocation);
-		table_add(table, "%s", one->end_ns ? phrase_time((double)pause).text : "-");
+		table_add_text(table, one->end_ns ? phrase_time((double)pause).text : "-");
 		add_size(table, one->is_known, one->bytes_before);
 		add_size(table, one->is_known, one->freed_bytes);
-		table_add(table, "%s",
-			  one->is_known && one->bytes_before
-				  ? phrase_share(one->freed_bytes, one->bytes_before).text
-				  : "-");
+		table_add_text(table,
+			       one->is_known && one->bytes_before
+				       ? phrase_share(one->freed_bytes, one->bytes_before).text
+				       : "-");
 		add_size(table, one->is_known, one->promoted_bytes);
 	}
 	print_table(table);
@@ -126,7 +126,7 @@ static void print_curve(const struct census *census, unsigned most)
 		add_count(table, true, point->moment.ns);
 		add_size(table, true, point->reachable);
 		add_size(table, true, point->occupied);
-		table_add(table, "%s", phrase_share(point->reachable, point->occupied).text);
+		table_add_text(table, phrase_share(point->reachable, point->occupied).text);
 	}
 	print_table(table);
 	printf("Peaks: %s reachable, at allocation %" PRIu64 "; %s occupied.%s\n",

@@ -1,10 +1,9 @@
 /* `tracectl report --baseline`: what changed, and whether that is allowed. */
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+#include "client/tracectl/report_group.h"
 #include "client/tracectl/report_print.h"
-#include "client/tracectl/report_records.h"
 #include "client/tracectl/report_text.h"
 #include "proto/stats/compare.h"
 
@@ -64,9 +63,9 @@ static struct phrase phrase_state_change(const struct change *change, enum state
 
 static void append_subject(GString *out, const struct change *change, unsigned grouping, int width)
 {
-	g_autofree char *title = group_title(change->row->group, grouping, false);
-
 	if (grouping) {
+		g_autofree char *title = group_title(change->row->group, grouping, false);
+
 		width -= append_fitted(out, title, WIDTH_UNLIMITED) + 2;
 		g_string_append(out, ": ");
 	}
@@ -91,15 +90,15 @@ static void print_table(const struct arguments *arguments, const GArray *changes
 	for (unsigned i = 0; i < changes->len; i++) {
 		const struct change *change = &g_array_index(changes, struct change, i);
 
-		g_string_printf(line, "%c %8s%c %6s  %6s  %*" PRIu64 "  %*" PRIu64 "  ",
-				fails(arguments, change) ? '!' : ' ', phrase_change(change).text,
-				change->by_self_time ? '*' : ' ',
-				phrase_mean(change, &change->old).text,
-				phrase_mean(change, &change->new).text, digits, change->old.count,
-				digits, change->new.count);
+		g_string_printf(line, "%c %8s%c ", fails(arguments, change) ? '!' : ' ',
+				phrase_change(change).text, change->by_self_time ? '*' : ' ');
+		append_cell(line, phrase_mean(change, &change->old).text, TIME_WIDTH);
+		append_cell(line, phrase_mean(change, &change->new).text, TIME_WIDTH);
+		append_cell(line, phrase_count(change->old.count).text, digits);
+		append_cell(line, phrase_count(change->new.count).text, digits);
 		for (enum state_kind kind = STATE_RUNNING; has_states && kind < STATE_KINDS; kind++)
-			g_string_append_printf(line, "%9s  ",
-					       phrase_state_change(change, kind).text);
+			append_cell(line, phrase_state_change(change, kind).text,
+				    sizeof("PREEMPTED") - 1);
 		append_subject(line, change, arguments->grouping, width - (int)line->len);
 		print_line(line);
 		some_folded |= change->by_self_time;
@@ -141,7 +140,7 @@ static void print_records(const struct arguments *arguments, const GArray *chang
 			records_count(&records, phrase_new("new_%s_ns", state_name(kind)).text,
 				      is_split(change, new), new->split.ns[kind]);
 		}
-		records_group(&records, change->row->group, arguments->grouping, false);
+		group_fields(&records, change->row->group, arguments->grouping, false);
 		records_next(&records);
 	}
 	records_finish(&records);

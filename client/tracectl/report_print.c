@@ -2,10 +2,11 @@
 #include "client/tracectl/report_print.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
-#include "client/tracectl/report_records.h"
+#include "client/tracectl/report_group.h"
+#include "client/tracectl/report_path.h"
 #include "client/tracectl/report_text.h"
-#include "proto/text/terminal.h"
 
 enum {
 	WIDE = 120,        /* a terminal with room for more columns */
@@ -45,17 +46,24 @@ static void append_cells(const struct layout *layout, struct cells cells)
 {
 	GString *line = layout->line;
 
-	g_string_append_printf(line, "%6s  %6s  %6s  ", cells.self, cells.share, cells.total);
-	if (layout->states)
-		g_string_append_printf(line, "%7s  %9s  %8s  ", cells.states[STATE_RUNNING],
-				       cells.states[STATE_PREEMPTED], cells.states[STATE_SLEEPING]);
+	append_cell(line, cells.self, TIME_WIDTH);
+	append_cell(line, cells.share, TIME_WIDTH);
+	append_cell(line, cells.total, TIME_WIDTH);
+	if (layout->states) {
+		append_cell(line, cells.states[STATE_RUNNING], sizeof("RUNNING") - 1);
+		append_cell(line, cells.states[STATE_PREEMPTED], sizeof("PREEMPTED") - 1);
+		append_cell(line, cells.states[STATE_SLEEPING], sizeof("SLEEPING") - 1);
+	}
 	if (layout->unknown)
-		g_string_append_printf(line, "%7s  ", cells.states[STATE_UNKNOWN]);
-	g_string_append_printf(line, "%*s  ", layout->count_width, cells.count);
-	if (layout->percentiles)
-		g_string_append_printf(line, "%6s  %6s  %6s  ", cells.p50, cells.p99, cells.max);
+		append_cell(line, cells.states[STATE_UNKNOWN], sizeof("UNKNOWN") - 1);
+	append_cell(line, cells.count, layout->count_width);
+	if (layout->percentiles) {
+		append_cell(line, cells.p50, TIME_WIDTH);
+		append_cell(line, cells.p99, TIME_WIDTH);
+		append_cell(line, cells.max, TIME_WIDTH);
+	}
 	if (layout->wide)
-		g_string_append_printf(line, "%*s  ", layout->max_at_width, cells.max_at);
+		append_cell(line, cells.max_at, layout->max_at_width);
 }
 
 static void print_heading(const struct layout *layout, const struct row *root, bool first)
@@ -89,7 +97,7 @@ static void print_row(const struct layout *layout, const struct row *row)
 	const struct phrase none = { "-" };
 	bool dated = layout->wide && row_is_timed(row);
 	struct phrase self = row->count ? phrase_time((double)row->self_ns) : none;
-	struct phrase max_at = dated ? phrase_new("%" PRIu64, row->max_at) : none;
+	struct phrase max_at = dated ? phrase_count(row->max_at) : none;
 	GString *line = layout->line;
 	struct phrase states[STATE_KINDS];
 
@@ -99,7 +107,7 @@ static void print_row(const struct layout *layout, const struct row *row)
 				     .self = self.text,
 				     .share = phrase_share(row->subtree_ns, layout->self_ns).text,
 				     .total = phrase_total(row).text,
-				     .count = phrase_new("%" PRIu64, row->count).text,
+				     .count = phrase_count(row->count).text,
 				     .p50 = phrase_percentile(row, 50).text,
 				     .p99 = phrase_percentile(row, 99).text,
 				     .max = phrase_percentile(row, 100).text,
@@ -152,81 +160,41 @@ static void print_table(const struct arguments *arguments, const GPtrArray *rows
 
 /* ---- Folded stacks ---- */
 
-/* The format has no quoting, so whatever its readers would take for syntax is changed. */
-static void append_frame(GString *out, const char *text)
-{
-	g_autoptr(GString) frame = g_string_new(NULL);
-	char *space;
-
-	terminal_append(frame, (struct text){ text, strlen(text) });
-	g_string_replace(frame, ";", "\\x3b", 0);
-
-	/* A second number at the end of a line makes it a differential one. */
-	space = strrchr(frame->str, ' ');
-	if (space && space[1 + strspn(space + 1, "0123456789.")] == '\0')
-		*space = '_';
-	if (frame->len == 0 || frame->str[0] == '#' || frame->str[0] == ' ')
-		g_string_prepend_c(frame, '_');
-
-	g_string_append_printf(out, "%s%s", out->len > 0 ? ";" : "", frame->str);
-}
-
-static void append_path(GString *out, const struct row *row)
-{
-	g_autoptr(GString) name = g_string_new(NULL);
-
-	if (row->depth > 1)
-		append_path(out, row->parent);
-	append_span_name(name, row->name, WIDTH_UNLIMITED);
-	append_frame(out, name->str);
-}
-
 /* A last frame tells the states apart. Folded children leave no word on which were theirs. */
-static void print_stack(GString *line, const struct row *row)
+static void print_stack(const char *path, const struct row *row)
 {
 	const struct split *self = row->splits ? &row->splits->self : NULL;
-	g_autofree char *path = NULL;
 
 	if (!self || split_known(self) == 0 || split_known(self) > row->self_ns) {
-		g_string_append_printf(line, " %" PRIu64, row->self_ns);
-		print_line(line);
+		printf("%s %" PRIu64 "\n", path, row->self_ns);
 		return;
 	}
-
-	path = g_strdup(line->str);
 	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
 		uint64_t ns = split_part(self, kind, row->self_ns);
 
-		if (ns > 0) {
-			g_string_printf(line, "%s;[%s] %" PRIu64, path, state_name(kind), ns);
-			print_line(line);
-		}
+		if (ns > 0)
+			printf("%s;[%s] %" PRIu64 "\n", path, state_name(kind), ns);
 	}
 }
 
 static void print_stacks(const struct arguments *arguments, const GPtrArray *rows)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	struct call_path path;
 
+	call_path_init(&path);
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct row *row = rows->pdata[i];
 
-		if (row->count == 0)
-			continue;
-		if (arguments->grouping) {
-			g_autofree char *title = group_title(row->group, arguments->grouping, true);
-
-			append_frame(line, title);
-		}
-		append_path(line, row);
-		print_stack(line, row);
+		call_path_enter(&path, row, arguments->grouping);
+		if (row->count > 0)
+			print_stack(path.text->str, row);
 	}
+	call_path_free(&path);
 }
 
 /* ---- Records ---- */
 
-static void add_record(struct records *records, const struct arguments *arguments,
-		       const struct row *row, bool has_states)
+static void add_sums(struct records *records, const struct row *row, bool has_states)
 {
 	bool timed = row_is_timed(row);
 
@@ -245,26 +213,32 @@ static void add_record(struct records *records, const struct arguments *argument
 				      is_split(row), time_in(row, kind));
 		records_count(records, "unknown_ns", timed, time_in(row, STATE_UNKNOWN));
 	}
-	records_group(records, row->group, arguments->grouping, true);
-
-	if (GIVEN(arguments, TREE)) {
-		g_autoptr(GString) path = g_string_new(NULL);
-
-		append_path(path, row);
-		records_count(records, "depth", true, row->depth - 1);
-		records_text(records, "path", path->str);
-	}
-	records_next(records);
 }
 
 static void print_records(const struct arguments *arguments, const GPtrArray *rows, bool has_states)
 {
 	struct records records;
+	struct call_path path;
 
 	records_start(&records, GIVEN(arguments, JSON));
-	for (unsigned i = 0; i < rows->len; i++)
-		if (((const struct row *)rows->pdata[i])->name)
-			add_record(&records, arguments, rows->pdata[i], has_states);
+	call_path_init(&path);
+	for (unsigned i = 0; i < rows->len; i++) {
+		const struct row *row = rows->pdata[i];
+
+		if (GIVEN(arguments, TREE))
+			call_path_enter(&path, row, 0);
+		if (!row->name)
+			continue;
+
+		add_sums(&records, row, has_states);
+		group_fields(&records, row->group, arguments->grouping, true);
+		if (GIVEN(arguments, TREE)) {
+			records_count(&records, "depth", true, row->depth - 1);
+			records_text(&records, "path", path.text->str);
+		}
+		records_next(&records);
+	}
+	call_path_free(&path);
 	records_finish(&records);
 }
 

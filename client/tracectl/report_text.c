@@ -1,11 +1,10 @@
 #include "client/tracectl/report_text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "proto/text/digits.h"
+#include "proto/text/append.h"
 #include "proto/text/terminal.h"
 
 enum {
@@ -22,30 +21,6 @@ int output_width(void)
 									       : WIDTH_UNLIMITED;
 }
 
-struct phrase phrase_time(double ns)
-{
-	static const struct unit {
-		const char *name;
-		double next; /* how many of it make the next */
-	} units[] = { { "ns", 1000 }, { "us", 1000 }, { "ms", 1000 }, { "s", 60 },
-		      { "m", 60 },    { "h", 24 },    { "d", 0 } };
-	const struct unit *unit = units;
-	double value = ns;
-
-	for (; value >= 999.5 && unit->next > 0; unit++)
-		value /= unit->next;
-	return phrase_new("%.*f%s",
-			  unit == units || value >= 99.95 ? 0
-			  : value >= 9.995                ? 1
-							  : 2,
-			  value, unit->name);
-}
-
-struct phrase phrase_share(uint64_t part, uint64_t whole)
-{
-	return phrase_new("%.1f%%", whole > 0 ? 100 * (double)part / (double)whole : 0);
-}
-
 struct phrase phrase_percentile(const struct row *row, unsigned percent)
 {
 	return row_is_timed(row) ? phrase_time((double)row_percentile(row, percent))
@@ -59,9 +34,16 @@ struct phrase phrase_total(const struct row *row)
 
 int digits_in(uint64_t number)
 {
-	char digits[DIGITS_MAX + 4];
+	return (int)strlen(phrase_count(number).text);
+}
 
-	return (int)(put_uint(digits, number) - digits);
+void append_cell(GString *out, const char *text, int width)
+{
+	size_t size = strlen(text);
+
+	append_spaces(out, MAX((size_t)width, size) - size);
+	append_bytes(out, text, size);
+	APPEND_LITERAL(out, "  ");
 }
 
 static int append_part(GString *out, const char *from, const char *to)
@@ -89,11 +71,14 @@ int text_width(const char *text)
 int append_fitted(GString *out, const char *text, int width)
 {
 	const char *end = text + strlen(text), *head_end = text, *tail = end;
-	int room = width - GAP_WIDTH, taken = 0;
+	size_t start = out->len;
+	int room = width - GAP_WIDTH, taken = append_part(out, text, end);
 
-	if (width_of(out, text, end) <= width)
-		return append_part(out, text, end);
+	if (taken <= width)
+		return taken;
 
+	g_string_truncate(out, start);
+	taken = 0;
 	while (taken + width_of(out, head_end, g_utf8_next_char(head_end)) <= (room + 1) / 2) {
 		taken += append_part(out, head_end, g_utf8_next_char(head_end));
 		head_end = g_utf8_next_char(head_end);
@@ -121,32 +106,6 @@ int append_span_name(GString *out, const struct span_name *name, int width)
 		g_string_append_c(out, '/');
 	}
 	return taken + append_fitted(out, text, width - taken);
-}
-
-static void append_member(GString *title, const char *name, const char *unnamed, int32_t id,
-			  bool with_id)
-{
-	g_string_append(title, *name ? name : unnamed);
-	if (with_id)
-		g_string_append_printf(title, "[%d]", id);
-	g_string_append_c(title, ' ');
-}
-
-char *group_title(const struct group *group, unsigned grouping, bool ids)
-{
-	GString *title = g_string_new(NULL);
-
-	if (grouping & GROUP_BY_PROCESS)
-		append_member(title, group->thread->process->name, "process", group->pid, ids);
-	if (grouping & GROUP_BY_THREAD && group->tid == 0)
-		g_string_append(title, "(no thread) ");
-	else if (grouping & GROUP_BY_THREAD)
-		append_member(title, group->thread->name, "thread", group->tid, ids);
-	if (grouping & GROUP_BY_CONTEXT && group->context == 0)
-		g_string_append(title, "(no context)");
-	else if (grouping & GROUP_BY_CONTEXT)
-		g_string_append_printf(title, "context %" PRIu64, group->context);
-	return g_strchomp(g_string_free(title, false));
 }
 
 void print_line(GString *line)

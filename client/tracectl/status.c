@@ -166,7 +166,7 @@ static void add_user(struct table *table, uid_t uid)
 	const struct passwd *user = getpwuid(uid);
 
 	if (user)
-		table_add(table, "%s", user->pw_name);
+		table_add_text(table, user->pw_name);
 	else
 		table_add(table, "%u", (unsigned)uid);
 }
@@ -200,7 +200,7 @@ static void add_settings(struct table *table, const Control__Session *session)
 		g_string_append(text, " --sched");
 	if (session->output)
 		g_string_append_printf(text, " -o %s", session->output);
-	table_add(table, "%s", text->str);
+	table_add_text(table, text->str);
 }
 
 static void append_restart(GString *out, const Control__Session *session)
@@ -259,10 +259,10 @@ static void sessions_as_table(GString *out, const Control__Reply *reply)
 		bool bounded = options->mode == CONTROL__OPTIONS__MODE__RING ||
 			       options->mode == CONTROL__OPTIONS__MODE__STARTUP;
 
-		table_add(table, "%s", session->name);
+		table_add_text(table, session->name);
 		add_user(table, session->uid);
-		table_add(table, "%s", state_name(session->state));
-		table_add(table, "%s", mode_name(options->mode));
+		table_add_text(table, state_name(session->state));
+		table_add_text(table, mode_name(options->mode));
 		table_add(table, "%s%s%s",
 			  session->has_history_ns ? phrase_duration(session->history_ns).text : "",
 			  session->has_history_ns ? " of " : "",
@@ -302,7 +302,7 @@ static void processes_as_table(GString *out, const Control__Reply *reply)
 		if (process->problem)
 			table_add(table, "%s (not traced: %s)", process->name, process->problem);
 		else
-			table_add(table, "%s", process->name);
+			table_add_text(table, process->name);
 	}
 	table_finish(table, out);
 }
@@ -312,8 +312,8 @@ static void categories_as_table(GString *out, const Control__Reply *reply)
 	struct table *table = table_new("llr", "CATEGORY\tSTATE\tPROCESSES");
 
 	for (size_t i = 0; i < reply->n_categories; i++) {
-		table_add(table, "%s", reply->categories[i]->name);
-		table_add(table, "%s", reply->categories[i]->on ? "on" : "off");
+		table_add_text(table, reply->categories[i]->name);
+		table_add_text(table, reply->categories[i]->on ? "on" : "off");
 		table_add(table, "%u", reply->categories[i]->processes);
 	}
 	table_finish(table, out);

@@ -1,7 +1,6 @@
 #include "client/tracectl/table.h"
 
-#include <string.h>
-
+#include "proto/text/append.h"
 #include "proto/text/terminal.h"
 
 /* One endless name must not push every other row off the screen. */
@@ -10,8 +9,7 @@ enum {
 };
 
 struct cell {
-	GString *text;
-	size_t width;
+	size_t size, width;
 };
 
 struct table {
@@ -19,6 +17,7 @@ struct table {
 	size_t columns;
 	size_t *widths;
 	GArray *cells;
+	GString *text; /* of one cell after the other */
 };
 
 struct table *table_new(const char *alignments, const char *headings)
@@ -30,46 +29,57 @@ struct table *table_new(const char *alignments, const char *headings)
 	table->columns = strlen(alignments);
 	table->widths = g_new0(size_t, table->columns);
 	table->cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
+	table->text = g_string_new(NULL);
 	for (char **name = names; *name; name++)
-		table_add(table, "%s", *name);
+		table_add_text(table, *name);
 	return table;
+}
+
+void table_add_text(struct table *table, const char *text)
+{
+	size_t *widest = &table->widths[table->cells->len % table->columns];
+	size_t start = table->text->len;
+	size_t width = terminal_append(table->text, (struct text){ text, strlen(text) });
+	struct cell cell = { table->text->len - start, width };
+
+	if (width <= ALIGNED_WIDTH_MAX)
+		*widest = MAX(*widest, width);
+	g_array_append_val(table->cells, cell);
 }
 
 void table_add(struct table *table, const char *format, ...)
 {
-	size_t *widest = &table->widths[table->cells->len % table->columns];
-	struct cell cell = { g_string_new(NULL), 0 };
 	g_autofree char *text = NULL;
 	va_list arguments;
 
 	va_start(arguments, format);
 	text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-
-	cell.width = terminal_append(cell.text, (struct text){ text, strlen(text) });
-	if (cell.width <= ALIGNED_WIDTH_MAX)
-		*widest = MAX(*widest, cell.width);
-	g_array_append_val(table->cells, cell);
+	table_add_text(table, text);
 }
 
 void table_finish(struct table *table, GString *out)
 {
-	for (unsigned i = 0; i < table->cells->len; i++) {
-		struct cell *cell = &g_array_index(table->cells, struct cell, i);
-		size_t column = i % table->columns;
-		int padding = (int)(MAX(table->widths[column], cell->width) - cell->width);
-		int before = table->alignments[column] == 'r' ? padding : 0;
+	const char *text = table->text->str;
 
-		g_string_append_printf(out, "%*s%s%*s  ", before, "", cell->text->str,
-				       padding - before, "");
-		g_string_free(cell->text, TRUE);
+	for (unsigned i = 0; i < table->cells->len; i++) {
+		const struct cell *cell = &g_array_index(table->cells, struct cell, i);
+		size_t column = i % table->columns;
+		size_t padding = MAX(table->widths[column], cell->width) - cell->width;
+		size_t before = table->alignments[column] == 'r' ? padding : 0;
+
+		append_spaces(out, before);
+		append_bytes(out, text, cell->size);
+		append_spaces(out, padding - before + 2);
+		text += cell->size;
 		if (column + 1 < table->columns)
 			continue;
 
 		while (out->len > 0 && out->str[out->len - 1] == ' ')
-			g_string_truncate(out, out->len - 1);
-		g_string_append_c(out, '\n');
+			out->len--;
+		APPEND_LITERAL(out, "\n");
 	}
+	g_string_free(table->text, TRUE);
 	g_array_unref(table->cells);
 	g_free(table->widths);
 	g_free(table);

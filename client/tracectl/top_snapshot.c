@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sched.h>
 
+#include "client/tracectl/report_group.h"
 #include "client/tracectl/report_text.h"
 #include "shm/clock.h"
 
@@ -214,20 +215,6 @@ static GPtrArray *choose_places(const struct snapshot *snapshot, const struct vi
 
 /* ---- Lines ---- */
 
-static struct phrase phrase_rate(uint64_t count, const struct interval *interval)
-{
-	double rate = (double)count * NS_PER_S / (double)MAX(interval->ns, 1);
-	const char *const prefixes[] = { "", "k", "M", "G" }, *const *prefix = prefixes;
-
-	for (; rate >= 999.5 && **prefix != 'G'; prefix++)
-		rate /= 1000;
-	return phrase_new("%.*f%s",
-			  rate >= 99.95 || count == 0 ? 0
-			  : rate >= 9.995             ? 1
-						      : 2,
-			  rate, *prefix);
-}
-
 static void show_summary(const struct snapshot *snapshot, const struct view *view)
 {
 	const struct interval *interval = &snapshot->interval;
@@ -236,7 +223,7 @@ static void show_summary(const struct snapshot *snapshot, const struct view *vie
 
 	g_string_append_printf(line, "  last %s: %" PRIu64 " events (%s/s), %" PRIu64 " lost",
 			       phrase_time((double)interval->ns).text, interval->events,
-			       phrase_rate(interval->events, interval).text, interval->lost);
+			       phrase_rate(interval->events, interval->ns).text, interval->lost);
 	if (interval->lost_in_all > 0)
 		g_string_append_printf(line, " (%" PRIu64 " in all)", interval->lost_in_all);
 	if (snapshot->behind_ns > 0)
@@ -269,12 +256,18 @@ struct cells {
 
 static void start_row(GString *line, const struct view *view, int count_width, struct cells cells)
 {
-	if (view->width < ALL_COLUMNS_WIDTH)
-		g_string_printf(line, "%6s  %6s  %6s  ", cells.self, cells.rate, cells.p99);
-	else
-		g_string_printf(line, "%6s  %6s  %6s  %*s  %6s  %6s  %6s  ", cells.self,
-				cells.share, cells.total, count_width, cells.count, cells.rate,
-				cells.p99, cells.max);
+	bool all = view->width >= ALL_COLUMNS_WIDTH;
+
+	append_cell(g_string_truncate(line, 0), cells.self, TIME_WIDTH);
+	if (all) {
+		append_cell(line, cells.share, TIME_WIDTH);
+		append_cell(line, cells.total, TIME_WIDTH);
+		append_cell(line, cells.count, count_width);
+	}
+	append_cell(line, cells.rate, TIME_WIDTH);
+	append_cell(line, cells.p99, TIME_WIDTH);
+	if (all)
+		append_cell(line, cells.max, TIME_WIDTH);
 }
 
 static void show_rows(const struct snapshot *snapshot, const struct view *view, const GArray *rows,
@@ -298,8 +291,8 @@ static void show_rows(const struct snapshot *snapshot, const struct view *view, 
 				  .self = phrase_time((double)row->self_ns).text,
 				  .share = phrase_share(row->self_ns, snapshot->self_ns).text,
 				  .total = phrase_total(row).text,
-				  .count = phrase_new("%" PRIu64, row->count).text,
-				  .rate = phrase_rate(row->count, &snapshot->interval).text,
+				  .count = phrase_count(row->count).text,
+				  .rate = phrase_rate(row->count, snapshot->interval.ns).text,
 				  .p99 = phrase_percentile(row, 99).text,
 				  .max = phrase_percentile(row, 100).text,
 			  });

@@ -30,5 +30,15 @@ static inline void append_bytes(GString *out, const void *bytes, size_t size)
 	string_commit(out, put_bytes(string_reserve(out, size), bytes, size));
 }
 
+static inline void append_string(GString *out, const char *string)
+{
+	append_bytes(out, string, strlen(string));
+}
+
+static inline void append_spaces(GString *out, size_t count)
+{
+	string_commit(out, (char *)memset(string_reserve(out, count), ' ', count) + count);
+}
+
 #define PUT_LITERAL(at, literal) put_bytes(at, "" literal, sizeof(literal) - 1)
 #define APPEND_LITERAL(out, literal) append_bytes(out, "" literal, sizeof(literal) - 1)

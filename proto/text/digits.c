@@ -1,5 +1,7 @@
 #include "proto/text/digits.h"
 
+#include <math.h>
+
 #define TEN(prefix)                                                                         \
 	prefix "0", prefix "1", prefix "2", prefix "3", prefix "4", prefix "5", prefix "6", \
 		prefix "7", prefix "8", prefix "9"
@@ -45,4 +47,23 @@ char *put_hex(char *at, uint64_t value)
 	for (int shift = (63 - __builtin_clzll(value | 1)) & ~3; shift >= 0; shift -= 4)
 		*at++ = "0123456789abcdef"[value >> shift & 15];
 	return at;
+}
+
+char *put_decimal(char *at, double value, unsigned decimals)
+{
+	static const unsigned scales[] = { 1, 10, 100, 1000 };
+	unsigned scale = scales[decimals];
+	uint64_t scaled = (uint64_t)fmin(rint(value * scale), 0x1p63);
+
+	at = put_uint(at, scaled / scale);
+	if (decimals == 0)
+		return at;
+	*at++ = '.';
+	put_triple(at, (uint32_t)(scaled % scale) * scales[3 - decimals]);
+	return at + decimals;
+}
+
+char *put_three_digits(char *at, double value)
+{
+	return put_decimal(at, value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
 }

@@ -5,8 +5,9 @@
 #include <string.h>
 
 enum {
-	DIGITS_MAX = 20
-}; /* of any 64-bit integer, its sign included */
+	DIGITS_MAX = 20, /* of any 64-bit integer, its sign included */
+	DECIMAL_MAX = DIGITS_MAX + 5,
+};
 
 /* "000", "001" and so on, each padded to four bytes so that one load fetches it. */
 extern const char digit_triples[1000][4];
@@ -21,3 +22,8 @@ static inline char *put_triple(char *at, uint32_t value)
 char *put_uint(char *at, uint64_t value);
 char *put_int(char *at, int64_t value);
 char *put_hex(char *at, uint64_t value);
+/* Of a value that is not negative, with up to three decimals. It takes DECIMAL_MAX bytes at most.
+ */
+char *put_decimal(char *at, double value, unsigned decimals);
+/* With as many decimals as make three digits: "1.50", "15.0", "150". */
+char *put_three_digits(char *at, double value);

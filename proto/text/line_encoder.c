@@ -1,5 +1,8 @@
 #include "proto/text/line_encoder.h"
 
+#include "proto/text/append.h"
+#include "proto/text/digits.h"
+
 static void finish(struct encoder *encoder, const struct totals *totals)
 {
 	(void)encoder;
@@ -47,8 +50,13 @@ void append_duration(GString *out, uint64_t nanoseconds)
 	static const char *const units[] = { "ns", "us", "ms", "s" };
 	double value = (double)nanoseconds;
 	size_t unit = 0;
+	char *at;
 
 	for (; value >= 999.5 && unit + 1 < G_N_ELEMENTS(units); unit++)
 		value /= 1000;
-	g_string_append_printf(out, value < 999.5 ? "%.3g %s" : "%.0f %s", value, units[unit]);
+	at = put_three_digits(string_reserve(out, DECIMAL_MAX + sizeof(" ms")), value);
+	while (value < 99.95 && at[-1] == '0')
+		at--;
+	at -= at[-1] == '.';
+	string_commit(out, stpcpy(PUT_LITERAL(at, " "), units[unit]));
 }

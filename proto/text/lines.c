@@ -1,8 +1,6 @@
 /* Events for people to read as they happen. */
 #include "proto/text/encoders.h"
 
-#include <inttypes.h>
-
 #include "proto/json/write.h"
 #include "proto/text/append.h"
 #include "proto/text/digits.h"
@@ -43,7 +41,7 @@ static void append_wall_time(struct lines_encoder *lines, uint64_t time)
 		(void)strftime(lines->second_text, sizeof(lines->second_text), "%H:%M:%S.",
 			       localtime_r(&lines->second, &local));
 	}
-	g_string_append(out, lines->second_text);
+	append_string(out, lines->second_text);
 	microseconds = (uint32_t)(time % NS_PER_S / NS_PER_US);
 	at = put_triple(string_reserve(out, DIGITS_MAX), microseconds / 1000);
 	string_commit(out, PUT_LITERAL(put_triple(at, microseconds % 1000), "  "));
@@ -68,15 +66,18 @@ static void end_column(GString *out, size_t *width, size_t used)
 {
 	if (used <= COLUMN_MAX)
 		*width = MAX(*width, used);
-	for (; used < *width; used++)
-		g_string_append_c(out, ' ');
-	APPEND_LITERAL(out, "  ");
+	append_spaces(out, MAX(*width, used) - used + 2);
+}
+
+static void append_hex(GString *out, uint64_t value)
+{
+	string_commit(out, put_hex(PUT_LITERAL(string_reserve(out, DIGITS_MAX), "0x"), value));
 }
 
 static void append_value(GString *out, const struct extra *argument)
 {
 	if (argument->type == EXTRA_POINTER)
-		g_string_append_printf(out, "0x%" PRIx64, argument->word);
+		append_hex(out, argument->word);
 	else if (argument->type == EXTRA_INT)
 		json_append_int(out, argument->integer);
 	else if (argument->type == EXTRA_UINT)
@@ -100,9 +101,10 @@ static void append_extras(GString *out, const struct event *event)
 			APPEND_LITERAL(out, "=");
 			append_value(out, &extra);
 		} else if (extra_is_flow(&extra)) {
-			g_string_append_printf(out, "  (%sflow%s 0x%" PRIx64 ")",
-					       extra.type >= EXTRA_GLOBAL_FLOW ? "global " : "",
-					       extra_ends_flow(&extra) ? " end" : "", extra.word);
+			append_string(out, extra.type >= EXTRA_GLOBAL_FLOW ? "  (global " : "  (");
+			append_string(out, extra_ends_flow(&extra) ? "flow end " : "flow ");
+			append_hex(out, extra.word);
+			APPEND_LITERAL(out, ")");
 		}
 		is_value = false;
 	}
@@ -110,8 +112,8 @@ static void append_extras(GString *out, const struct event *event)
 
 static void append_track(GString *out, const struct track *track)
 {
-	g_string_append_printf(out, "  (%s 0x%" PRIx64,
-			       track->kind == TRACK_FIBER ? "fiber" : "async", track->id);
+	append_string(out, track->kind == TRACK_FIBER ? "  (fiber " : "  (async ");
+	append_hex(out, track->id);
 	if (track->kind == TRACK_FIBER) {
 		APPEND_LITERAL(out, " ");
 		append_name(out, track->name);

@@ -1,5 +1,7 @@
 #include "proto/text/terminal.h"
 
+#include "proto/text/append.h"
+
 bool terminal_is_safe(gunichar character)
 {
 	return character >= ' ' && !(character >= 0x7f && character <= 0x9f) &&
@@ -28,13 +30,15 @@ size_t terminal_append(GString *out, struct text text)
 		uint8_t byte = (uint8_t)*from;
 		gunichar character;
 
-		size = 1;
-		if (g_ascii_isprint(byte)) {
-			g_string_append_c(out, *from);
-			columns++;
+		for (size = 0; i + size < text.size && g_ascii_isprint(from[size]);)
+			size++;
+		if (size > 0) {
+			append_bytes(out, from, size);
+			columns += size;
 			continue;
 		}
 
+		size = 1;
 		character = g_utf8_get_char_validated(from, (gssize)(text.size - i));
 		if (byte < 0x80 || !g_unichar_validate(character)) {
 			columns += append_escape(out, byte, true);

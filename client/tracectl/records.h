@@ -1,7 +1,9 @@
 /* Records on standard output, for programs: CSV with a heading, or a JSON array of objects. */
 #pragma once
 
-#include "proto/stats/profile.h"
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 struct records {
 	bool json, to_terminal;
@@ -11,12 +13,12 @@ struct records {
 };
 
 void records_start(struct records *records, bool json);
-/* Every record has the same keys in the same order, and there is at least one record. */
+/* Every record has the same keys in the same order. */
 void records_text(struct records *records, const char *key, const char *text);
 /* `digits` is a JSON number, or NULL for a value that is not known. */
 void records_number(struct records *records, const char *key, const char *digits);
 void records_count(struct records *records, const char *key, bool known, uint64_t count);
-/* The fields that grouping adds; `ids` says whether pid and tid are among them. */
-void records_group(struct records *records, const struct group *group, unsigned grouping, bool ids);
+/* 0 is none. In JSON, one that JavaScript would round is a string. */
+void records_id(struct records *records, const char *key, uint64_t id);
 void records_next(struct records *records);
 void records_finish(struct records *records);
