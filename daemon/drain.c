@@ -140,7 +140,8 @@ static int drain_block(struct pass *pass, const struct found_block *found)
 		stream->stopped = (size_t)taken < size;
 	}
 
-	if (!stream->stopped && (state & BLOCK_FINISHED)) {
+	/* A writer that was cut short may have closed its slot without finishing its block. */
+	if (!stream->stopped && ((state & BLOCK_FINISHED) || stream->exited)) {
 		if (found->sequence == stream->sequence) {
 			stream->sequence++;
 			stream->offset = 0;

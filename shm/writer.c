@@ -62,11 +62,33 @@ bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid)
 	return false;
 }
 
-void writer_close(struct writer *writer)
+static void sign_block(struct writer *writer)
+{
+	writer->block->slot = (uint32_t)(writer->slot - writer->pool->region.slots);
+	writer->block->sequence = writer->sequence;
+	writer->used = BLOCK_HEAD;
+}
+
+/* Only what the block says is published is sure to be whole. */
+static void settle_block(struct writer *writer)
+{
+	uint32_t used = atomic_load_explicit(&writer->block->state, memory_order_relaxed);
+
+	if (used == 0)
+		sign_block(writer);
+	else
+		writer->used = used;
+}
+
+void writer_close(struct writer *writer, bool cut_short)
 {
 	if (!writer->slot)
 		return;
 
+	if (cut_short && writer->block)
+		settle_block(writer);
+	if (cut_short)
+		writer_lose(writer, NULL);
 	writer_finish_block(writer);
 	/* The daemon loads this before it looks for blocks, and so finds the last of them. */
 	atomic_store_explicit(&writer->slot->state, SLOT_EXITED, memory_order_release);
@@ -75,15 +97,19 @@ void writer_close(struct writer *writer)
 void writer_finish_block(struct writer *writer)
 {
 	struct block *block = writer->block;
+	bool holder = writer->holder;
 
 	if (!block)
 		return;
 
 	writer->limit = 0;
 	writer->block = NULL;
+	writer->holder = false;
+	/* A writer that is cut short from here on has no block to finish again. */
+	atomic_signal_fence(memory_order_seq_cst);
 	writer->sequence++;
 	atomic_store_explicit(&block->state, writer->used | BLOCK_FINISHED, memory_order_release);
-	if (writer->holder)
+	if (holder)
 		atomic_fetch_sub_explicit(&writer->pool->holders, 1, memory_order_relaxed);
 }
 
@@ -219,6 +245,9 @@ static bool start_block(struct writer *writer)
 		wait_start = clock_stamp(clock_of(writer->settings));
 		block = wait_for_block(writer, freed);
 	}
+	/* At once, or a writer that is cut short would leave the block taken for good. */
+	writer->block = block;
+	atomic_signal_fence(memory_order_seq_cst);
 	writer->found_full = !block;
 	writer->freed_when_full = freed;
 	if (!block)
@@ -235,10 +264,7 @@ static bool start_block(struct writer *writer)
 
 	if (writer->sequence > 0 && !block->touched)
 		touch_pair(&pool->region, block);
-	block->slot = (uint32_t)(writer->slot - pool->region.slots);
-	block->sequence = writer->sequence;
-	writer->used = BLOCK_HEAD;
-	writer->block = block;
+	sign_block(writer);
 	writer->has_base = false;
 	writer->label_changed |=
 		writer->label.context || writer->label.group || writer->label.fiber;

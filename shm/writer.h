@@ -28,7 +28,7 @@ struct writer {
 	uint32_t gap_version, gap_number;
 	uint32_t freed_when_full;
 	bool found_full, losing, holder, has_base, label_changed;
-	struct label label;
+	struct label label; /* last: all else is zero in a new writer */
 };
 
 /*
@@ -36,8 +36,11 @@ struct writer {
  * region has not grown.
  */
 bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid);
-/* For a thread that has exited, from any other. */
-void writer_close(struct writer *writer);
+/*
+ * For a thread that has exited, from any other. With `cut_short`, a signal handler has left one of
+ * the calls here at any instruction, never to return.
+ */
+void writer_close(struct writer *writer, bool cut_short);
 void writer_finish_block(struct writer *writer);
 
 /* Appends an event of any size. False if there is no room, and the caller reports the loss. */

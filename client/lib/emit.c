@@ -1,8 +1,8 @@
 /* An event's way into the region: in place if all is as it was last time, else the slow way. */
-#include "client/lib/emit.h"
-
 #include "client/lib/extras.h"
 #include "client/lib/site.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
 
 enum {
 	CALL_ENDS_SCOPE = 1, /* the site is that of the begin */
@@ -70,12 +70,13 @@ static void write_or_lose(struct thread_state *thread, const struct tracedd_site
 }
 
 static void emit_on(struct thread_state *thread, struct tracedd_site *site,
-		    const struct tracedd_extra *extras, size_t count, unsigned call)
+		    const struct tracedd_extra *extras, size_t count, unsigned call,
+		    uintptr_t frame)
 {
 	struct process_state *process = thread->process;
 	uint32_t tag;
 
-	if (thread->phase == THREAD_IN_EVENT) {
+	if (thread->phase != THREAD_IDLE && !thread_recover(thread, frame)) {
 		lose_interrupting(thread, tag_for(site->kind_, call));
 		return;
 	}
@@ -96,7 +97,7 @@ static void emit_on(struct thread_state *thread, struct tracedd_site *site,
 		      ? site_tag(process, site)
 		      : site_register(process, site, extras, call & CALL_COPIES_KEYS ? 0 : count);
 
-	enter(thread);
+	thread_enter(thread, frame);
 	/* First, so that what a handler asks for from here on is not overwritten. */
 	thread->generation = process->generation;
 	atomic_signal_fence(memory_order_seq_cst);
@@ -106,14 +107,14 @@ static void emit_on(struct thread_state *thread, struct tracedd_site *site,
 		writer_lose(&thread->writer, NULL);
 	}
 	write_or_lose(thread, site, tag_for(tag, call), extras, count, call & CALL_COPIES_KEYS);
-	leave(thread);
+	thread_leave(thread);
 }
 
 __attribute__((noinline)) static struct tracedd_site *
 emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count,
-	    unsigned call)
+	    unsigned call, uintptr_t frame)
 {
-	struct thread_state *thread;
+	struct thread_loan loan;
 
 	if ((call & CALL_ASKS) && !site_is_on(site))
 		return NULL;
@@ -121,15 +122,15 @@ emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras, size_
 	if ((call & CALL_ENDS_SCOPE) && !site_is_in_region(process_state(), site))
 		return NULL;
 
-	thread = thread_borrow();
-	if (!thread) {
+	loan = thread_borrow();
+	if (!loan.thread) {
 		lose_without_slot();
 	} else {
-		emit_on(thread, site, extras, count, call);
-		if (thread->format_used)
-			extras_release(thread, extras, count);
+		emit_on(loan.thread, site, extras, count, call, frame);
+		if (loan.thread->format_used)
+			extras_release(loan.thread, extras, count);
 	}
-	thread_return();
+	thread_return(loan);
 	return site;
 }
 
@@ -204,7 +205,7 @@ emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count
 	if (likely(thread->phase == THREAD_IDLE && count <= EVENT_EXTRAS_MAX)) {
 		struct writer *writer = &thread->writer;
 
-		enter(thread);
+		thread_enter(thread, THIS_FRAME);
 		if (likely(site_generation(id) == thread->generation &&
 			   writer_stamp(writer, room, &delta))) {
 			struct block *block = writer->block;
@@ -217,15 +218,15 @@ emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count
 						 call);
 			if (likely(end)) {
 				writer_publish(writer, block, end);
-				leave(thread);
+				thread_leave(thread);
 				if (extras && !(call & CALL_HAS_NO_TEXT) && thread->format_used)
 					extras_release(thread, extras, count);
 				return site;
 			}
 		}
-		leave(thread);
+		thread_leave(thread);
 	}
-	return emit_slowly(site, extras, count, call);
+	return emit_slowly(site, extras, count, call, THIS_FRAME);
 }
 
 struct tracedd_site *tracedd_ask_(struct tracedd_site *site)

@@ -101,11 +101,13 @@ void extras_release(struct thread_state *thread, const struct tracedd_extra *ext
  * pops it. If an exception or longjmp() skips the event, it stays until the space runs short and
  * the frame that made the bottom text is seen to be over.
  */
-static uint32_t format_start(struct thread_state *thread, const void *frame, const char *key)
+static uint32_t format_start(struct thread_loan loan, uintptr_t frame, const char *key)
 {
-	if (thread->format_used > FORMAT_SPACE - FORMAT_TEXT_MAX && this_thread.borrowed == 1 &&
+	struct thread_state *thread = loan.thread;
+
+	if (thread->format_used > FORMAT_SPACE - FORMAT_TEXT_MAX && !loan.outer &&
 	    thread->phase == THREAD_IDLE &&
-	    ((uintptr_t)frame > (uintptr_t)thread->format_frame ||
+	    (frame > thread->format_frame ||
 	     (frame == thread->format_frame && key == thread->format_key)))
 		thread->format_used = 0;
 
@@ -146,14 +148,14 @@ __attribute__((format(printf, 4, 0))) static void format_text(struct thread_stat
 struct tracedd_extra tracedd_format(const char *key, const char *format, ...)
 {
 	struct tracedd_extra extra = { key, EXTRA_STRING | EXTRA_WAS_CUT, 0, { .text = "" } };
-	struct thread_state *thread = thread_borrow();
+	struct thread_loan loan = thread_borrow();
+	struct thread_state *thread = loan.thread;
 	va_list arguments;
 
 	va_start(arguments, format);
 	if (thread)
-		format_text(thread, format_start(thread, __builtin_frame_address(0), key), &extra,
-			    format, arguments);
+		format_text(thread, format_start(loan, THIS_FRAME, key), &extra, format, arguments);
 	va_end(arguments);
-	thread_return();
+	thread_return(loan);
 	return extra;
 }

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <tracedd_heap.h>
 
-#include "client/lib/emit.h"
 #include "client/lib/site.h"
 #include "client/lib/text.h"
+#include "client/lib/thread.h"
 #include "shm/heap_record.h"
 
 enum {
@@ -117,7 +117,7 @@ __attribute__((noinline)) static void write_words(struct tracedd_heap *heap, uin
 	if (likely(thread->phase == THREAD_IDLE)) {
 		struct writer *writer = &thread->writer;
 
-		enter(thread);
+		thread_enter(thread, THIS_FRAME);
 		if (likely(site_generation(id) == thread->generation &&
 			   writer_stamp(writer,
 					TEXT_START + HEAP_RECORD_HEAD + WORDS * sizeof(uint64_t),
@@ -132,10 +132,13 @@ __attribute__((noinline)) static void write_words(struct tracedd_heap *heap, uin
 			*at++ = (uint8_t)count;
 			store64(store64(store64(store64(at, place), a), b), c);
 			writer_publish(writer, block, record + TEXT_START + size);
-			leave(thread);
+			thread_leave(thread);
 			return;
 		}
-		leave(thread);
+		thread_leave(thread);
+	} else {
+		/* The slow way starts deeper in the stack, from where it could not tell. */
+		(void)thread_recover(thread, THIS_FRAME);
 	}
 	write_words_slowly(place, a, b, c, op, count);
 }

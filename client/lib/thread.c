@@ -16,10 +16,12 @@
 enum {
 	PROBES_PER_THREAD = 4,
 	KEYS_WITHOUT_MALLOC = 32, /* glibc allocates for later ones */
+	/* The least stack that a caller has left for the library. */
+	STACK_IN_USE = 2048,
 };
 
 /* Only the phase is ever read, and it is THREAD_UNSEEN. */
-static const enum thread_phase unseen __attribute__((aligned(64)));
+static const uintptr_t unseen __attribute__((aligned(64)));
 #define UNSEEN ((struct thread_state *)&unseen)
 
 __thread struct thread_words this_thread = { .state = UNSEEN };
@@ -62,7 +64,7 @@ static struct thread_state *reclaim(struct process_state *process, pid_t caller)
 			continue;
 		}
 
-		writer_close(&thread->writer);
+		writer_close(&thread->writer, thread->phase != THREAD_IDLE);
 		before->next = thread->next;
 		if (thread == before)
 			process->threads = NULL;
@@ -110,25 +112,52 @@ static struct thread_state *make_state(struct process_state *process)
 	return this_thread.state = thread;
 }
 
-struct thread_state *thread_borrow(void)
+/*
+ * Whether a call at `earlier` is over, because the one at `frame` has its piece of the stack.
+ * Further away it may be that of an interrupted fiber, or this may be a signal stack.
+ */
+static bool is_over(uintptr_t earlier, uintptr_t frame)
 {
-	struct thread_state *thread;
+	return frame - earlier < STACK_IN_USE;
+}
+
+struct thread_loan thread_borrow(void)
+{
+	struct thread_loan loan = { .outer = this_thread.borrower };
 	struct process_guard guard;
 
-	this_thread.borrowed++;
+	if (is_over(loan.outer, THIS_FRAME))
+		loan.outer = 0;
+	this_thread.borrower = THIS_FRAME;
 	atomic_signal_fence(memory_order_seq_cst);
-	thread = this_thread.state;
-	if (thread->phase != THREAD_UNSEEN)
-		return thread;
-	if (!process_lock(&guard))
-		return NULL;
 
-	/* A signal handler may have got here first. */
-	thread = this_thread.state;
-	if (thread->phase == THREAD_UNSEEN)
-		thread = make_state(guard.process);
+	if (this_thread.state->phase != THREAD_UNSEEN) {
+		loan.thread = this_thread.state;
+	} else if (process_lock(&guard)) {
+		/* A signal handler may have got here first. */
+		loan.thread = this_thread.state->phase != THREAD_UNSEEN ? this_thread.state
+									: make_state(guard.process);
+		process_unlock(&guard);
+	}
+	return loan;
+}
+
+/* The writer may have stopped anywhere, like that of a killed thread, so a new one takes over. */
+bool thread_recover(struct thread_state *thread, uintptr_t frame)
+{
+	struct process_guard guard;
+
+	if (!is_over(thread->phase, frame) || !process_lock(&guard))
+		return false;
+
+	writer_close(&thread->writer, true);
+	memset(&thread->writer, 0, offsetof(struct writer, label));
+	thread->generation = GENERATION_NONE;
+	thread->lost_begins = 0;
+	thread->lost_its_place = false;
+	thread->phase = THREAD_IDLE;
 	process_unlock(&guard);
-	return thread;
+	return true;
 }
 
 static uint32_t times_freed(const struct process_state *process)
@@ -164,15 +193,13 @@ static void on_thread_exit(void *unused)
 	if (thread->phase != THREAD_IDLE)
 		return;
 
-	thread->phase = THREAD_IN_EVENT;
-	atomic_signal_fence(memory_order_seq_cst);
+	thread_enter(thread, THIS_FRAME);
 	/* The daemon must stop asking the kernel, since another thread may get this id. */
 	if (!*thread->chosen_name)
 		(void)prctl(PR_GET_NAME, thread->chosen_name);
 	publish_name(thread);
 	writer_finish_block(&thread->writer);
-	atomic_signal_fence(memory_order_seq_cst);
-	thread->phase = THREAD_IDLE;
+	thread_leave(thread);
 }
 
 void thread_watch_exits(void)
@@ -197,7 +224,7 @@ void thread_stop_watching(void)
 
 bool thread_is_in_use(void)
 {
-	return this_thread.borrowed > 0 || this_thread.state->phase == THREAD_IN_EVENT;
+	return this_thread.borrower || this_thread.state->phase > THREAD_IDLE;
 }
 
 void thread_forget(void)
@@ -207,13 +234,14 @@ void thread_forget(void)
 
 void tracedd_set_thread_name(const char *name)
 {
-	struct thread_state *thread = thread_borrow();
+	struct thread_loan loan = thread_borrow();
+	struct thread_state *thread = loan.thread;
 
 	if (thread) {
 		text_copy(thread->chosen_name, name, NAME_SIZE - 1);
 		publish_name(thread);
 	}
-	thread_return();
+	thread_return(loan);
 }
 
 /* Makes the next event carry the label. */
@@ -241,7 +269,8 @@ struct tracedd_context tracedd_set_context(uint64_t id, uint64_t group)
 
 void tracedd_set_track(uint64_t id, const char *name)
 {
-	struct thread_state *thread = thread_borrow();
+	struct thread_loan loan = thread_borrow();
+	struct thread_state *thread = loan.thread;
 
 	/* The fiber's last event on another thread must not get a later stamp than its next here.
 	 */
@@ -251,5 +280,5 @@ void tracedd_set_track(uint64_t id, const char *name)
 		text_copy(thread->writer.label.fiber_name, id ? name : NULL, NAME_SIZE - 1);
 		relabel(thread);
 	}
-	thread_return();
+	thread_return(loan);
 }

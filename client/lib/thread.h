@@ -12,15 +12,18 @@ enum {
 /* Not 0, which is that of a new site. */
 #define GENERATION_NONE UINT32_MAX
 
-enum thread_phase {
+/* thread_state.phase. Within an event it is THIS_FRAME of the call that began the event. */
+enum {
 	THREAD_UNSEEN, /* also what a forked child finds */
 	THREAD_IDLE,
-	THREAD_IN_EVENT,
 };
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define THIS_FRAME ((uintptr_t)__builtin_dwarf_cfa())
 
 /* What a signal handler also touches is volatile. */
 struct thread_state {
-	volatile enum thread_phase phase;
+	volatile uintptr_t phase;
 	/* The process's, or GENERATION_NONE to send the next event the slow way. */
 	volatile uint32_t generation;
 	struct writer writer;
@@ -32,7 +35,8 @@ struct thread_state {
 
 	bool found_no_slot;
 	uint32_t freed_when_no_slot;
-	const void *format_frame, *format_key;
+	uintptr_t format_frame;
+	const char *format_key;
 	struct process_state *process;
 	struct thread_state *next;
 	pid_t tid;
@@ -46,20 +50,44 @@ struct thread_state {
 struct thread_words {
 	struct thread_state *state; /* never NULL */
 	uint64_t context, group, fiber;
-	volatile unsigned borrowed;
+	volatile uintptr_t borrower; /* the frame of the innermost loan, or 0 */
 	bool forked_in_use;
 };
 extern __thread struct thread_words this_thread
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
-/* This thread's state, made on first use; NULL without memory. thread_return() must follow. */
-struct thread_state *thread_borrow(void);
+/* A signal handler on this thread is the only other party, so the compiler is all to hold back. */
+static inline void thread_enter(struct thread_state *thread, uintptr_t frame)
+{
+	thread->phase = frame;
+	atomic_signal_fence(memory_order_seq_cst);
+}
 
-static inline void thread_return(void)
+static inline void thread_leave(struct thread_state *thread)
 {
 	atomic_signal_fence(memory_order_seq_cst);
-	this_thread.borrowed--;
+	thread->phase = THREAD_IDLE;
 }
+
+struct thread_loan {
+	struct thread_state *thread; /* made on first use; NULL without memory */
+	uintptr_t outer;             /* the borrower that this one interrupts, or 0 */
+};
+
+/* thread_return() must follow. */
+struct thread_loan thread_borrow(void);
+
+static inline void thread_return(struct thread_loan loan)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	this_thread.borrower = loan.outer;
+}
+
+/*
+ * For a call at `frame` that finds the thread within an event. If a signal handler has jumped out
+ * of that event, this makes the thread idle again and returns true. Keeps errno.
+ */
+bool thread_recover(struct thread_state *thread, uintptr_t frame);
 
 /* Gives the thread a slot, unless the process has no region or it is full. Keeps errno. */
 bool thread_open(struct thread_state *thread);

@@ -140,6 +140,52 @@ TEST(events_in_signal_handlers_are_kept_or_counted)
 		     "0");
 }
 
+TEST(thread_goes_on_after_a_signal_handler_jumps_out_of_an_event)
+{
+	assert_contains(shell_ok("tracectl record -o out.pftrace jumps faults").err, " 0 lost");
+	assert_trace("out.pftrace",
+		     "SELECT printf('%d %s %s %s', count(*), name, args, state) FROM event"
+		     " WHERE NOT own GROUP BY name, args, state",
+		     "10 copy text=read whole\n10 format text=<read> whole\n"
+		     "1 open truncated=true truncated",
+		     "SELECT count(DISTINCT tid) FROM event", "1");
+}
+
+/* The second time the region is full, so that the event is left while it is being counted. */
+TEST_REPEAT(signal_handler_may_jump_out_at_any_instruction_of_an_event, 2)
+{
+	const char *variables = _i ? "TRACEDD_WAIT_MS=1 TRACEDD_BUFFER=32K" : "", *summary;
+	struct child *daemon;
+	uint64_t rounds, seen;
+
+#ifndef __x86_64__
+	skip_test("only on x86-64 can a program step through itself");
+#endif
+	if (strstr(TEST_CFLAGS, "-fsanitize"))
+		skip_test("a sanitizer's events have too many instructions");
+	daemon = start_daemon("");
+	shell_ok("tracectl start");
+	if (_i)
+		freeze(daemon);
+	/* Every third, as the time grows with the square. */
+	rounds = number_in(lines_of(shell_ok("%s jumps steps 3", variables).out)[0]);
+	thaw(daemon);
+	summary = shell_ok("tracectl stop -o out.pftrace").err;
+
+	/* An event that was left may count or not. */
+	seen = summary_count(summary, "events") + summary_count(summary, "lost");
+	ck_assert_uint_gt(rounds, 50);
+	ck_assert_uint_ge(seen, rounds + 2);
+	ck_assert_uint_le(seen, 2 * rounds + 1);
+	assert_trace("out.pftrace", "SELECT DISTINCT length(args) FROM event WHERE name = 'copy'",
+		     "254");
+	if (_i)
+		return;
+	assert_contains(summary, " 0 lost");
+	assert_trace("out.pftrace", "SELECT count(*) FROM event WHERE name = 'filler'",
+		     formatted("%" PRIu64, rounds));
+}
+
 static const struct {
 	const char *name;
 	unsigned slack_ns; /* converting the cycle counter is not exact */

@@ -157,7 +157,7 @@ static void switch_thread(struct client *client)
 	unsigned choice = next(client);
 
 	if (choice >= 192) {
-		writer_close(client->writer);
+		writer_close(client->writer, false);
 		*client->writer = (struct writer){ 0 };
 	}
 	client->writer = &client->writers[choice % RIG_SLOTS];

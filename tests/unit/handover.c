@@ -174,7 +174,7 @@ static void *run_lane(void *lane)
 				shared_name_set(&writer.slot->name, name, true);
 			}
 		}
-		writer_close(&writer);
+		writer_close(&writer, false);
 	}
 	return NULL;
 }
