@@ -2,6 +2,7 @@
 #include "tests/support/guest.h"
 #include "tests/support/install.h"
 #include "tests/support/puppet.h"
+#include "tests/support/states.h"
 
 #define AS_NOBODY "setpriv --reuid nobody --regid nogroup "
 
@@ -239,6 +240,31 @@ TEST(record_unit_saves_on_another_users_crash)
 	settle();
 	shell_ok("systemctl stop tracedd-record@crashes");
 	ck_assert_str_eq(instants_in("/var/lib/tracedd/crashes/*.json"), "last");
+}
+
+TEST(session_unit_that_may_have_sched_keeps_it_over_a_restart)
+{
+	struct child *puppet;
+
+	require_switches();
+	install_service();
+	puppet = start_child(AS_NOBODY "--clear-groups puppet");
+	write_file("/etc/tracedd/why.conf", "OPTIONS=--sched\n");
+	ck_assert_int_ne(shell("systemctl start tracedd-session@why").status, 0);
+	assert_contains(shell_ok("journalctl --sync && journalctl -t tracectl").out,
+			"SystemCallFilter=");
+
+	shell_ok("cd /etc/systemd/system && mkdir tracedd-session@why.service.d && printf"
+		 " '[Service]\\nSystemCallFilter=perf_event_open\\n' "
+		 ">tracedd-session@why.service.d/a.conf"
+		 " && systemctl daemon-reload && systemctl start tracedd-session@why");
+	for (int i = 0; i < 2; i++) {
+		wait_until(ask(puppet, "instant app awake") &&
+			   g_str_equal(ask_status(".sessions[0].sched.switches > 0"), "true"));
+		ck_assert_str_eq(ask_status(".sessions[0].sched | [.error, .refusal]"),
+				 "[null,null]");
+		shell_ok("systemctl restart tracedd");
+	}
 }
 
 TEST(record_unit_gives_up_on_bad_options)
