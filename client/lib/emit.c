@@ -116,7 +116,7 @@ emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras, size_
 {
 	struct thread_loan loan;
 
-	if ((call & CALL_ASKS) && !site_is_on(site))
+	if (this_thread.muted || ((call & CALL_ASKS) && !site_is_on(site)))
 		return NULL;
 	/* Its begin was the parent's. */
 	if ((call & CALL_ENDS_SCOPE) && !site_is_in_region(process_state(), site))

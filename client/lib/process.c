@@ -30,17 +30,15 @@ void *process_map_private(size_t size)
 
 struct process_state *process_state(void)
 {
-	struct process_state *state = atomic_load_explicit(&the_state, memory_order_acquire), *made;
-	int saved_errno;
+	return atomic_load_explicit(&the_state, memory_order_acquire);
+}
 
-	if (state)
-		return state;
+static struct process_state *make_state(void)
+{
+	struct process_state *state = NULL, *made = process_map_private(sizeof(*made));
 
-	saved_errno = errno;
-	made = process_map_private(sizeof(*made));
 	if (made && !atomic_compare_exchange_strong(&the_state, &state, made))
 		(void)munmap(made, sizeof(*made));
-	errno = saved_errno;
 	return state ? state : made;
 }
 
@@ -48,8 +46,7 @@ bool process_lock(struct process_guard *guard)
 {
 	sigset_t all;
 
-	guard->process = process_state();
-	if (!guard->process)
+	if (this_thread.muted)
 		return false;
 
 	guard->saved_errno = errno;
@@ -57,9 +54,18 @@ bool process_lock(struct process_guard *guard)
 	/* A sandbox may answer a system call with SIGSYS, which kills if it is blocked. */
 	sigdelset(&all, SIGSYS);
 	pthread_sigmask(SIG_BLOCK, &all, &guard->signals);
+	thread_mute();
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &guard->cancel_state);
-	pthread_mutex_lock(&guard->process->lock);
 
+	guard->process = process_state();
+	if (!guard->process)
+		guard->process = make_state();
+	if (!guard->process) {
+		process_unlock(guard);
+		return false;
+	}
+
+	pthread_mutex_lock(&guard->process->lock);
 	if (guard->process->pid == 0)
 		guard->process->pid = getpid();
 	return true;
@@ -67,8 +73,10 @@ bool process_lock(struct process_guard *guard)
 
 void process_unlock(struct process_guard *guard)
 {
-	pthread_mutex_unlock(&guard->process->lock);
+	if (guard->process)
+		pthread_mutex_unlock(&guard->process->lock);
 	pthread_setcancelstate(guard->cancel_state, NULL);
+	this_thread.muted = false;
 	pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
 	errno = guard->saved_errno;
 }
@@ -130,26 +138,32 @@ uint64_t tracedd_now(void)
 	return clock_now();
 }
 
+static uint64_t random_id(void)
+{
+	int saved_errno = errno;
+	uint64_t id = 0;
+
+	(void)syscall(SYS_getrandom, &id, sizeof(id), GRND_NONBLOCK);
+	errno = saved_errno;
+	id ^= (clock_now() ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15;
+	return (id >> 2) + 1;
+}
+
 /* Counts up from a random start, which works across pid namespaces and with no daemon. */
 uint64_t tracedd_new_id(void)
 {
 	struct process_state *process = process_state();
-	uint64_t start = 0, unset = 0;
+	struct process_guard guard;
 
-	if (process && atomic_load_explicit(&process->next_id, memory_order_relaxed) != 0)
-		return atomic_fetch_add_explicit(&process->next_id, 1, memory_order_relaxed);
-
-	int saved_errno = errno;
-
-	(void)syscall(SYS_getrandom, &start, sizeof(start), GRND_NONBLOCK);
-	start ^= (clock_now() ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15;
-	start = (start >> 2) + 1;
-	errno = saved_errno;
-	if (!process)
-		return start;
-
-	atomic_compare_exchange_strong(&process->next_id, &unset, start);
-	return atomic_fetch_add(&process->next_id, 1);
+	if (!process || atomic_load_explicit(&process->next_id, memory_order_relaxed) == 0) {
+		if (!process_lock(&guard))
+			return random_id();
+		process = guard.process;
+		if (process->next_id == 0)
+			process->next_id = random_id();
+		process_unlock(&guard);
+	}
+	return atomic_fetch_add_explicit(&process->next_id, 1, memory_order_relaxed);
 }
 
 static void advise_states(int advice)
@@ -179,14 +193,16 @@ static void after_fork_in_parent(void)
 
 static void after_fork_in_child(void)
 {
-	struct process_state *process = atomic_load(&the_state);
+	struct process_state *process = process_state();
 	int saved_errno = errno;
 
 	/* It is not zeroed if it was kept for somebody, or the kernel has no MADV_WIPEONFORK. */
 	if (process && process->pid != 0)
 		atomic_store(&the_state, NULL);
-	attach_forget_parent(this_thread.forked_in_use);
 	thread_forget();
+	thread_mute();
+	attach_forget_parent(this_thread.forked_in_use);
+	this_thread.muted = false;
 	errno = saved_errno;
 }
 
@@ -203,7 +219,7 @@ __attribute__((constructor(101))) static void start(void)
 /* Events may still follow, so this only notes the orderly end, and the kernel's names by now. */
 __attribute__((destructor(101))) static void finish(void)
 {
-	struct process_state *process = atomic_load(&the_state);
+	struct process_state *process = process_state();
 	int saved_errno = errno;
 
 	thread_stop_watching();

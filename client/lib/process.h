@@ -34,14 +34,15 @@ struct process_guard {
 	int saved_errno, cancel_state;
 };
 
-/* NULL if there is no memory for it. Keeps errno. */
+/* NULL until the lock has been taken. */
 struct process_state *process_state(void);
 /* Zeroed memory that a forked child sees zeroed again, or NULL. */
 void *process_map_private(size_t size);
 
 /*
  * Takes the lock with signals and cancellation held off, so that a handler cannot find it taken by
- * its own thread. If it returns true, process_unlock() must follow; together they keep errno.
+ * its own thread, which is muted meanwhile. If it returns true, process_unlock() must follow;
+ * together they keep errno. False without memory, or if the thread is muted already.
  */
 bool process_lock(struct process_guard *guard);
 void process_unlock(struct process_guard *guard);

@@ -152,7 +152,6 @@ bool thread_recover(struct thread_state *thread, uintptr_t frame)
 
 	writer_close(&thread->writer, true);
 	memset(&thread->writer, 0, offsetof(struct writer, label));
-	thread->generation = GENERATION_NONE;
 	thread->lost_begins = 0;
 	thread->lost_its_place = false;
 	thread->phase = THREAD_IDLE;
@@ -220,6 +219,13 @@ void thread_stop_watching(void)
 		(void)pthread_key_delete(exit_key);
 	if (this_thread.state->phase != THREAD_UNSEEN)
 		publish_name(this_thread.state);
+}
+
+void thread_mute(void)
+{
+	this_thread.muted = true;
+	if (this_thread.state->phase != THREAD_UNSEEN)
+		this_thread.state->generation = GENERATION_NONE;
 }
 
 bool thread_is_in_use(void)

@@ -51,6 +51,7 @@ struct thread_words {
 	struct thread_state *state; /* never NULL */
 	uint64_t context, group, fiber;
 	volatile uintptr_t borrower; /* the frame of the innermost loan, or 0 */
+	volatile bool muted;
 	bool forked_in_use;
 };
 extern __thread struct thread_words this_thread
@@ -94,6 +95,12 @@ bool thread_open(struct thread_state *thread);
 
 /* `chosen` is the program's name for it, or "" for the kernel's name of the calling thread. */
 void thread_publish_name(struct shared_name *name, const char *chosen);
+
+/*
+ * Until `muted` is cleared, the thread's events are ignored. They come from the program's own
+ * versions of the libc functions that the library calls, and would enter it without end.
+ */
+void thread_mute(void);
 
 void thread_watch_exits(void);
 void thread_stop_watching(void);

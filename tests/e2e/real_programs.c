@@ -150,6 +150,17 @@ TEST_EACH(plugin_that_is_unloaded_before_the_dump_keeps_its_events, linkings)
 		     "SELECT count(DISTINCT tid) FROM event", "3");
 }
 
+TEST(events_in_libc_functions_that_the_library_calls_are_left_out)
+{
+	if (strstr(TEST_CFLAGS, "-fsanitize"))
+		skip_test("a sanitizer has its own versions of those functions");
+	shell_ok(COMPILE "'" TEST_SOURCE "/tests/e2e/functions/own_libc.c' " SHARED);
+	assert_summary(shell_ok(RECORD "./a.out").err, 7);
+	assert_trace("out.pftrace", STORY,
+		     "a.out 0 first whole\na.out 0 outer whole\na.out 1 inner whole\n"
+		     "a.out 1 shut whole");
+}
+
 /* The file size limit leaves room for about a thousand sites. */
 TEST(plugin_that_is_loaded_again_and_again_takes_no_more_room)
 {
