@@ -132,6 +132,21 @@ TEST(signals_that_land_in_a_hook_lose_no_call)
 	assert_contains(tree(), "ticking 1\nticking;after 400\n");
 }
 
+TEST(thousands_of_fibers_each_keep_their_calls)
+{
+	build("gcc -O2");
+	assert_calls("./a.out many_fibers", "hop 10000\nmany_fibers 1\nmany_fibers;hop 2\n");
+}
+
+TEST(calls_that_tracedd_makes_of_the_programs_own_libc_functions_are_left_out)
+{
+	require_compiler("gcc");
+	shell_ok("gcc -O2" FLAGS SOURCE("own_libc.c") SHARED);
+	assert_calls("--only -end ./a.out",
+		     "main 1\nmain;app/first 1\nmain;app/outer 1\n"
+		     "main;app/outer;close 1\nmain;app/outer;close;libc/shut 1\n");
+}
+
 TEST(a_function_gives_way_to_a_span_that_it_overlaps)
 {
 	build("gcc -O2");

@@ -74,12 +74,22 @@ static void start(void)
 	sites_start();
 }
 
-/* Programs may clear their environment, and a thread's first call may be in a signal handler. */
-__attribute__((constructor)) static void start_once(void)
+/* It needs calls_enter(): getenv() may be the program's own, and instrumented. */
+static void start_once(void)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
 	(void)pthread_once(&once, start);
+}
+
+/* Programs may clear their environment, and a thread's first call may be in a signal handler. */
+__attribute__((constructor)) static void start_process(void)
+{
+	if (!calls_enter())
+		return;
+
+	start_once();
+	calls_leave();
 }
 
 bool calls_reserve(size_t depth)
@@ -148,29 +158,28 @@ __attribute__((noinline)) static void end_slowly(uintptr_t function)
 {
 	size_t depth = this_calls.depth;
 
-	if (!calls_enter())
-		return;
-
 	while (depth > 0 && this_calls.stack[depth - 1].function != function)
 		depth--;
 	if (depth > 0) {
 		calls_unwind(depth);
 		end_above(depth - 1, &returned);
 	}
-	calls_leave();
 }
 
 void __cyg_profile_func_exit(void *function, void *caller)
 {
-	size_t depth = this_calls.depth;
+	size_t depth;
 
 	(void)caller;
-	if (depth == 0 || this_calls.stack[depth - 1].function != (uintptr_t)function) {
-		if (sites_find((uintptr_t)function) != SITE_LEFT_OUT)
-			end_slowly((uintptr_t)function);
-	} else if (calls_enter()) {
+	/* Even to look at the stack: a signal handler's calls may move it. */
+	if (!calls_enter())
+		return;
+
+	depth = this_calls.depth;
+	if (depth > 0 && this_calls.stack[depth - 1].function == (uintptr_t)function)
 		emit(&returned, --this_calls.depth);
-		calls_leave();
-	}
+	else if (sites_find((uintptr_t)function) != SITE_LEFT_OUT)
+		end_slowly((uintptr_t)function);
+	calls_leave();
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -1,78 +1,97 @@
-/* Spans nest on each fiber, and so must calls: a fiber's are put aside while it does not run. */
+/*
+ * Spans nest on each fiber, and so must calls: a fiber's are put aside while it does not run.
+ * A signal handler may switch fibers, so nothing here calls malloc().
+ */
 #include <errno.h>
 #include <pthread.h>
-#include <search.h>
-#include <stdlib.h>
 #include <string.h>
 #include <tracedd.h>
 
+#include "client/preload/functions/arena.h"
 #include "client/preload/functions/calls.h"
 #include "client/preload/module.h"
 #include "client/preload/next.h"
+#include "client/preload/table.h"
 
-struct key {
-	uint64_t fiber;
-	const void *thread; /* for fiber 0, which each thread has */
+enum {
+	BUCKETS = 1 << 16
 };
 
 struct parked {
-	struct key key;
+	struct parked *next; /* in its bucket, or among the spares */
+	uint64_t key;
 	size_t depth;
-	struct call stack[];
+	struct call stack[]; /* with room for the next power of two */
 };
 
+/* Each change ends with the store that publishes it, so a fork at any moment leaves all whole. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static void *tree;
+static struct arena arena;
+static struct parked *buckets[BUCKETS];
+static struct parked *spares[64]; /* by size_class() */
 static __thread uint64_t running;
 
-static void take_lock(void)
+static void after_fork(void)
 {
-	pthread_mutex_lock(&lock);
-}
-
-static void drop_lock(void)
-{
-	pthread_mutex_unlock(&lock);
+	(void)pthread_mutex_init(&lock, NULL);
 }
 
 __attribute__((constructor)) static void survive_forks(void)
 {
-	(void)pthread_atfork(take_lock, drop_lock, drop_lock);
+	(void)pthread_atfork(NULL, NULL, after_fork);
 }
 
-static int compare_keys(const void *a, const void *b)
+/* Each thread has a fiber 0. */
+static uint64_t key_of(uint64_t fiber)
 {
-	return memcmp(a, b, sizeof(struct key));
+	return fiber ? hash_word(0, fiber) : hash_word(hash_word(0, (uintptr_t)&running), 0);
 }
 
-static struct key key_of(uint64_t fiber)
+static unsigned size_class(size_t depth)
 {
-	return (struct key){ fiber, fiber ? NULL : &running };
+	return depth > 1 ? 64 - (unsigned)__builtin_clzll(depth - 1) : 0;
 }
 
-static void park(uint64_t fiber)
+static void add_to(struct parked **list, struct parked *parked)
 {
-	size_t size = this_calls.depth * sizeof(struct call);
-	struct parked *parked = size ? malloc(sizeof(*parked) + size) : NULL, **found;
+	parked->next = *list;
+	atomic_thread_fence(memory_order_release);
+	*list = parked;
+}
 
+/* `link` may be the end of its list. */
+static struct parked *take_from(struct parked **link)
+{
+	struct parked *parked = *link;
+
+	if (parked)
+		*link = parked->next;
+	return parked;
+}
+
+static void park(uint64_t key)
+{
+	unsigned class = size_class(this_calls.depth);
+	struct parked *parked = take_from(&spares[class]);
+
+	if (!parked)
+		parked = arena_allocate(&arena, sizeof(*parked) + (sizeof(struct call) << class));
 	if (!parked)
 		return;
 
-	*parked = (struct parked){ key_of(fiber), this_calls.depth };
-	memcpy(parked->stack, this_calls.stack, size);
-	found = tsearch(parked, &tree, compare_keys);
-	if (!found) {
-		free(parked);
-	} else if (*found != parked) {
-		free(*found);
-		*found = parked;
-	}
+	parked->key = key;
+	parked->depth = this_calls.depth;
+	memcpy(parked->stack, this_calls.stack, parked->depth * sizeof(struct call));
+	add_to(&buckets[key % BUCKETS], parked);
 }
 
-static void resume(uint64_t fiber)
+static void resume(uint64_t key)
 {
-	struct key key = key_of(fiber);
-	struct parked **found = tfind(&key, &tree, compare_keys), *parked = found ? *found : NULL;
+	struct parked **link = &buckets[key % BUCKETS], *parked;
+
+	while (*link && (*link)->key != key)
+		link = &(*link)->next;
+	parked = take_from(link);
 
 	this_calls.depth = 0;
 	if (!parked)
@@ -82,8 +101,7 @@ static void resume(uint64_t fiber)
 		memcpy(this_calls.stack, parked->stack, parked->depth * sizeof(struct call));
 		this_calls.depth = parked->depth;
 	}
-	(void)tdelete(&key, &tree, compare_keys);
-	free(parked);
+	add_to(&spares[size_class(parked->depth)], parked);
 }
 
 DEFINE_NEXT(tracedd_set_track)
@@ -94,10 +112,11 @@ EXPORT void tracedd_set_track(uint64_t id, const char *name)
 	int saved_errno = errno;
 
 	if (entered && id != running) {
-		take_lock();
-		park(running);
-		resume(id);
-		drop_lock();
+		pthread_mutex_lock(&lock);
+		if (this_calls.depth > 0)
+			park(key_of(running));
+		resume(key_of(id));
+		pthread_mutex_unlock(&lock);
 		running = id;
 	}
 	errno = saved_errno;

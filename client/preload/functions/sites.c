@@ -7,15 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
+#include "client/preload/functions/arena.h"
 #include "client/preload/functions/calls.h"
 #include "client/preload/functions/names.h"
 #include "client/preload/next.h"
 #include "shm/patterns.h"
 
 enum {
-	ARENA_SIZE = 256 * 1024,
 	UNNAMED_SIZE = NAME_MAX + sizeof("+0x1234567812345678"),
 };
 
@@ -29,6 +28,7 @@ struct table sites_by_address;
 
 /* Each change ends with the store that publishes it, so a fork at any moment leaves all whole. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct arena arena;
 static struct table loaded; /* modules, by the address of their link map */
 static struct table known;  /* modules and sites, by what they are, wherever loaded */
 static unsigned unloading;  /* while it is not 0, addresses may change their meaning */
@@ -50,27 +50,6 @@ void sites_start(void)
 	(void)pthread_atfork(NULL, NULL, after_fork);
 }
 
-/* Zeroed, for good. The call may have interrupted malloc(), or be that of the program's own. */
-static void *allocate(size_t size)
-{
-	static struct arena {
-		size_t used;
-		char bytes[ARENA_SIZE];
-	} * arena;
-
-	size = (size + 7) & ~(size_t)7;
-	if (!arena || arena->used + size > ARENA_SIZE) {
-		void *memory = mmap(NULL, sizeof(*arena), PROT_READ | PROT_WRITE,
-				    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-		if (memory == MAP_FAILED)
-			return NULL;
-		arena = memory;
-	}
-	arena->used += size;
-	return arena->bytes + arena->used - size;
-}
-
 static const struct module *module_of(const struct link_map *map, uintptr_t address)
 {
 	static struct module_identity identity; /* too large for a signal stack */
@@ -82,7 +61,7 @@ static const struct module *module_of(const struct link_map *map, uintptr_t addr
 
 	key = module_key(&identity);
 	module = pointer_to(table_find(&known, key));
-	if (!module && (module = allocate(sizeof(*module)))) {
+	if (!module && (module = arena_allocate(&arena, sizeof(*module)))) {
 		(void)snprintf(module->file, sizeof(module->file), "%s", basename(identity.path));
 		module->names = names_fetch(&identity);
 		table_add(&known, key, (uintptr_t)module);
@@ -104,7 +83,7 @@ static struct tracedd_site *make_site(const struct module *module, uint64_t offs
 	if (!patterns_match_name(only, name ? name : unnamed, NULL))
 		return SITE_LEFT_OUT;
 
-	site = allocate(sizeof(*site) + strlen(unnamed) + 1);
+	site = arena_allocate(&arena, sizeof(*site) + strlen(unnamed) + 1);
 	if (!site)
 		return SITE_LEFT_OUT;
 	if (!name)

@@ -1,6 +1,7 @@
 /* Built with -finstrument-functions by tests/e2e/functions.c. The argument picks a case. */
 #include <dlfcn.h>
 #include <errno.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -237,6 +238,23 @@ static void fibers(void)
 	after();
 }
 
+/* Each fiber waits in a call. A signal handler may do this, so it must not allocate. */
+static void hop(uint64_t from) /* NOLINT(misc-no-recursion) */
+{
+	tracedd_set_track(from + 1, NULL);
+	if (from < 5000)
+		hop(from + 1);
+	else if (mallinfo2().uordblks > 5000)
+		abort();
+	tracedd_set_track(from, NULL);
+}
+
+static void many_fibers(void)
+{
+	hop(0);
+	hop(0);
+}
+
 static void slow(void)
 {
 	usleep(250 * 1000);
@@ -260,12 +278,19 @@ UNSEEN int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = {
-		{ "nesting", nesting }, { "overlap", overlap },
-		{ "jumps", jumps },     { "exits", exits },
-		{ "threads", threads }, { "forks", forks },
-		{ "ticking", ticking }, { "signal_stack", signal_stack },
-		{ "plugins", plugins }, { "fibers", fibers },
-		{ "spike", spike },     { "deep", deep },
+		{ "nesting", nesting },
+		{ "overlap", overlap },
+		{ "jumps", jumps },
+		{ "exits", exits },
+		{ "threads", threads },
+		{ "forks", forks },
+		{ "ticking", ticking },
+		{ "signal_stack", signal_stack },
+		{ "plugins", plugins },
+		{ "fibers", fibers },
+		{ "spike", spike },
+		{ "deep", deep },
+		{ "many_fibers", many_fibers },
 	};
 
 	operands = argv + 2;
