@@ -166,7 +166,7 @@ install: all
 	ln -sf libtracedd.so.$(VERSION) $(root)/$(LIB_FOLDER)/$(SONAME)
 	ln -sf $(SONAME) $(root)/$(LIB_FOLDER)/libtracedd.so
 	printf '%s\n' "$$PC_TEXT" | install -m 644 /dev/stdin $(root)/$(LIB_FOLDER)/pkgconfig/tracedd.pc
-	@echo Installed in $(root)
+	@echo Installed in $(root). README.md says how to start the service.
 
 uninstall:
 	rm -f $(foreach file,$(INSTALLED),$(root)/$(file))
