@@ -21,6 +21,8 @@ PREFIX ?= /usr/local
 LIB_FOLDER ?= lib
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+# Of the clang that fuzzes, cross-compiles, formats and lints.
+LLVM_VERSION := 22
 
 # The compiler knows which binutils go with its target.
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
@@ -33,7 +35,9 @@ PROTO_PACKAGES := glib-2.0 libprotobuf-c libisal zlib yajl
 TRACECTL_PACKAGES := $(PROTO_PACKAGES) ncursesw libdw
 DAEMON_PACKAGES := $(PROTO_PACKAGES) libsystemd liburing
 
-BASE_FLAGS = -std=c11 -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include
+C_STANDARD := -std=c23
+CXX_STANDARD := -std=c++23
+BASE_FLAGS = $(C_STANDARD) -D_GNU_SOURCE -DTRACEDD_VERSION='"$(VERSION)"' -I. -I$(BUILD)/gen -Iclient/include
 # initial-exec: the other models may call malloc() on a thread's first event.
 # No LTO: objcopy can hide symbols only in machine code, and any compiler can link that.
 LIB_FLAGS := -fPIC -fvisibility=hidden -ffunction-sections -fno-plt -ftls-model=initial-exec -fno-lto

@@ -7,7 +7,8 @@ C_FILES := $(C_SOURCES) $(call files,'*.h')
 SCRIPTS := $(shell grep -lE '^.!/.*[/ ](ba)?sh$$' $(call files,.))
 PYTHON := $(call files,'*.py')
 
-CROSS_CC := aarch64-linux-gnu-gcc
+# Debian's cross gcc is too old for C23. Its binutils and libc serve.
+CROSS_CC := clang-$(LLVM_VERSION) --target=aarch64-linux-gnu
 LIBRARY_LIMIT := 40960
 LINT_FLAGS = $(BASE_FLAGS) $(PACKAGE_FLAGS) $(TEST_FLAGS) $(WARNINGS)
 
@@ -15,7 +16,7 @@ LINT_FLAGS = $(BASE_FLAGS) $(PACKAGE_FLAGS) $(TEST_FLAGS) $(WARNINGS)
 lint: format includes scripts python
 
 format:
-	clang-format --dry-run --Werror $(C_FILES)
+	clang-format-$(LLVM_VERSION) --dry-run --Werror $(C_FILES)
 
 includes:
 	python3 .ci/check_includes.py $(C_FILES)
@@ -30,13 +31,13 @@ python:
 tidy: $(C_SOURCES:%=tidy/%)
 
 $(C_SOURCES:%=tidy/%): tidy/%: | $(GENERATED)
-	clang-tidy --quiet $* -- -fno-caret-diagnostics \
-		$(if $(filter %.cc,$*),$(subst -std=c11,-std=c++17,$(LINT_FLAGS)),$(LINT_FLAGS))
+	clang-tidy-$(LLVM_VERSION) --quiet $* -- -fno-caret-diagnostics \
+		$(if $(filter %.cc,$*),$(subst $(C_STANDARD),$(CXX_STANDARD),$(LINT_FLAGS)),$(LINT_FLAGS))
 
 # There are no aarch64 builds of the daemon's libraries here, but their headers serve for compiling.
 # libunwind's do not.
 cross: | $(GENERATED)
-	$(MAKE) BUILD=$(BUILD)/aarch64 CC=$(CROSS_CC) lib
+	$(MAKE) BUILD=$(BUILD)/aarch64 CC='$(CROSS_CC)' lib
 	$(CROSS_CC) $(LINT_FLAGS) -idirafter /usr/include -Werror -fsyntax-only \
 		$(filter-out tests/% $(LIB_SOURCES) client/preload/malloc/unwind.c,$(C_SOURCES))
 

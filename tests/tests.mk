@@ -34,11 +34,11 @@ $(BUILD)/tests/e2e/%: $(BUILD)/obj/tests/e2e/%.o $(BUILD)/tests/support.a $(CORE
 
 $(BUILD)/tests/programs/%: tests/e2e/programs/%.c | $(BUILD)/lib/libtracedd.so
 	@mkdir -p $(@D)
-	$(CC) -std=c11 $(WARNINGS) $(TEST_PROGRAM_FLAGS) -o $@ $< $(TEST_PROGRAM_LIBS)
+	$(CC) $(C_STANDARD) $(WARNINGS) $(TEST_PROGRAM_FLAGS) -o $@ $< $(TEST_PROGRAM_LIBS)
 
 $(BUILD)/tests/programs/%: tests/e2e/programs/%.cc | $(BUILD)/lib/libtracedd.so
 	@mkdir -p $(@D)
-	$(TEST_CXX) -std=c++17 $(filter-out %-prototypes,$(WARNINGS)) $(TEST_PROGRAM_FLAGS) -o $@ $< $(TEST_PROGRAM_LIBS)
+	$(TEST_CXX) $(CXX_STANDARD) $(filter-out %-prototypes,$(WARNINGS)) $(TEST_PROGRAM_FLAGS) -o $@ $< $(TEST_PROGRAM_LIBS)
 
 .PHONY: check test-programs
 test-programs: $(TEST_SUITES:%=$(BUILD)/tests/%) $(if $(filter e2e/%,$(TEST_SUITES)),all $(BUILD)/examples/collector $(BUILD)/examples/tile_server $(TEST_PROGRAMS))

@@ -360,7 +360,7 @@ template <class Place> static TRACEDD_INLINE_ tracedd_site *tracedd_site_of_()
 }
 
 #define TRACEDD_TYPED_(key, value) tracedd_typed_(key, value)
-#define TRACEDD_NUMBER_(value) tracedd_typed_("value", (value)*1)
+#define TRACEDD_NUMBER_(value) tracedd_typed_("value", (value) * 1)
 #define TRACEDD_WRITE_(site, ...) tracedd_write_(site, { __VA_ARGS__ })
 #define TRACEDD_SITE_(kind, category, name)                                                      \
 	__extension__({                                                                          \
@@ -409,7 +409,7 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 
 /* clang-format on */
 
-#define TRACEDD_NUMBER_(value) TRACEDD_TYPED_("value", (value)*1)
+#define TRACEDD_NUMBER_(value) TRACEDD_TYPED_("value", (value) * 1)
 #define TRACEDD_WRITE_(site, ...)                                                            \
 	__extension__({                                                                      \
 		const struct tracedd_extra tracedd_extras_[] = { __VA_ARGS__ };              \

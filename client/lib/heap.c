@@ -36,10 +36,7 @@ struct tracedd_heap {
 	char name[NAME_SIZE];
 };
 
-#define SITE(kind, name)                                  \
-	{                                                 \
-		"", 0, HEAP_CATEGORY, name, NULL, 0, kind \
-	}
+#define SITE(kind, name) { "", 0, HEAP_CATEGORY, name, NULL, 0, kind }
 
 static struct tracedd_site record_site = SITE(TRACEDD_KIND_INSTANT, "heap record");
 static struct tracedd_site begin_site = SITE(TRACEDD_KIND_BEGIN, "collection");

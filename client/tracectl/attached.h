@@ -13,10 +13,7 @@ struct attached {
 	int error; /* why the connection is of no more use, if it has ended without a last reply */
 };
 
-#define ATTACHED_IDLE                   \
-	{                               \
-		.output = OUTPUT_CLOSED \
-	}
+#define ATTACHED_IDLE { .output = OUTPUT_CLOSED }
 
 /* The name that -s gives, or else `kind` and tracectl's pid. */
 char *attached_name(const struct arguments *arguments, const char *kind);

@@ -19,10 +19,7 @@ struct output {
 	int replaced_fd;
 };
 
-#define OUTPUT_CLOSED                       \
-	{                                   \
-		.fd = -1, .replaced_fd = -1 \
-	}
+#define OUTPUT_CLOSED { .fd = -1, .replaced_fd = -1 }
 
 /* Opens what -o names, or a new file with a dated name. Closing is needed whatever the result. */
 int output_open(struct output *output, const struct arguments *arguments);

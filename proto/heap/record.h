@@ -51,7 +51,7 @@ static inline bool heap_record_read(const struct event *event, struct heap_recor
 	    size - used > HEAP_TAIL_MAX)
 		return false;
 
-		/* Word by word: a copy of unknown size costs more than all the rest. */
+	/* Word by word: a copy of unknown size costs more than all the rest. */
 #pragma GCC unroll 6
 	for (size_t i = 0; i < HEAP_WORDS_MAX; i++)
 		ret->words[i] =

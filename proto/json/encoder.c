@@ -54,9 +54,9 @@ struct chrome_encoder {
 };
 
 static const char row_phases[] = { [EVENT_BEGIN] = 'B', [EVENT_END] = 'E', [EVENT_INSTANT] = 'i' };
-static const char async_phases[] = {
-	[EVENT_BEGIN] = 'b', [EVENT_END] = 'e', [EVENT_INSTANT] = 'n'
-};
+static const char async_phases[] = { [EVENT_BEGIN] = 'b',
+				     [EVENT_END] = 'e',
+				     [EVENT_INSTANT] = 'n' };
 
 static inline char *put_time(struct chrome_encoder *chrome, char *at, uint64_t time)
 {

@@ -3,7 +3,7 @@ BENCH_WORKER := $(call objects,tests/bench/worker.c)
 BENCH_LOOPS := $(call objects,tests/bench/tracedd_loops.c)
 BENCH_LTTNG := $(shell $(PKG_CONFIG) --exists lttng-ust 2>/dev/null && echo lttng)
 
-BENCH_CXX = $(CXX) -std=c++17 -I. -Iclient/include $(filter-out %-prototypes,$(WARNINGS)) $(CPPFLAGS) $(CFLAGS)
+BENCH_CXX = $(CXX) $(CXX_STANDARD) -I. -Iclient/include $(filter-out %-prototypes,$(WARNINGS)) $(CPPFLAGS) $(CFLAGS)
 
 # Where Tracy's client is installed, if anywhere.
 TRACY_PREFIX ?= $(patsubst %/include/tracy,%,$(firstword $(wildcard $(addsuffix /include/tracy,$(CONDA_PREFIX) /usr/local /usr))))

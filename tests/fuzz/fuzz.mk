@@ -18,7 +18,7 @@ $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/fuzzers/support.a $(COR
 .PHONY: fuzz run-fuzz
 fuzz:
 	@$(PACKAGES) install build $@
-	@$(MAKE) $(JOBS) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)' run-fuzz
+	@$(MAKE) $(JOBS) BUILD=$(BUILD)/fuzz CC=clang-$(LLVM_VERSION) CFLAGS='$(FUZZ_CFLAGS)' run-fuzz
 
 run-fuzz: $(FUZZ_TARGETS:%=$(BUILD)/fuzzers/%)
 	@tests/fuzz/run $(BUILD)/fuzzers $(FUZZ_SECONDS) $(FUZZ_SEED) $(FUZZ_TARGETS)

@@ -25,7 +25,7 @@ static inline void transcribe(struct sink *sink, const struct event *event)
 	struct extra extra;
 
 	g_string_append_printf(text, "%s%c%.*s@", text->len ? " " : "", "[]!#<"[event->kind],
-			       event -> kind == EVENT_END ? 0 : (int)name.size, name.bytes);
+			       event->kind == EVENT_END ? 0 : (int)name.size, name.bytes);
 	if (event->kind == EVENT_COMPLETE)
 		g_string_append_printf(text, "%" PRIu64 "-", event->start);
 	g_string_append_printf(text, "%" PRIu64, event->time);

@@ -11,18 +11,10 @@ struct cue {
 	struct extra extras[12];
 };
 
-#define WORD(kind, name, value)                                                    \
-	{                                                                          \
-		.type = EXTRA_##kind, .key = TEXT(name), .word = (uint64_t)(value) \
-	}
-#define REAL(name, value)                                                \
-	{                                                                \
-		.type = EXTRA_DOUBLE, .key = TEXT(name), .real = (value) \
-	}
-#define WORDS(kind, name, value)                                             \
-	{                                                                    \
-		.type = EXTRA_##kind, .key = TEXT(name), .text = TEXT(value) \
-	}
+#define WORD(kind, name, value) \
+	{ .type = EXTRA_##kind, .key = TEXT(name), .word = (uint64_t)(value) }
+#define REAL(name, value) { .type = EXTRA_DOUBLE, .key = TEXT(name), .real = (value) }
+#define WORDS(kind, name, value) { .type = EXTRA_##kind, .key = TEXT(name), .text = TEXT(value) }
 #define FLOW(id) WORD(FLOW, "", id)
 #define FLOW_END(id) WORD(FLOW_END, "", id)
 #define WITH(...) .extras = { __VA_ARGS__ }

@@ -3,8 +3,8 @@
 #include "shm/clock.h"
 #include "tests/support/test.h"
 
-#define MINUTES(count) ((count)*60 * NS_PER_S)
-#define HOURS(count) MINUTES((count)*60)
+#define MINUTES(count) ((count) * 60 * NS_PER_S)
+#define HOURS(count) MINUTES((count) * 60)
 #define UPTIME HOURS(100)
 
 struct accepted {

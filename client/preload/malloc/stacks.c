@@ -42,7 +42,7 @@ static struct state {
 	uint8_t record[RECORD_ROOM + sizeof(struct module_identity)];
 	uint32_t n_steps;
 	struct step steps[STEPS_MAX + MALLOC_DEPTH_MAX + 2]; /* a stack's never change */
-} * state;
+} *state;
 
 /* The link maps of the modules that rules were learnt in, which a forked child inherits. */
 static struct table learnt_in;
