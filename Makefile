@@ -21,7 +21,8 @@ PREFIX ?= /usr/local
 LIB_FOLDER ?= lib
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
-# Of the clang that fuzzes, cross-compiles, formats and lints.
+# The oldest compilers that build it. This clang also fuzzes, cross-compiles, formats and lints.
+GCC_VERSION := 16
 LLVM_VERSION := 22
 
 # The compiler knows which binutils go with its target.
@@ -78,7 +79,13 @@ remember = @mkdir -p $(@D) && text=$(call quote,$(1)) && \
 # Expanded now, since a prerequisite inherits the variables of whichever target asks first.
 ALL_FLAGS := $(CC) $(CXX) $(BASE_FLAGS) $(WARNINGS) $(LIB_FLAGS) | $(CPPFLAGS) | $(CFLAGS) | $(LDFLAGS)
 
+# Not a row of .ci/packages: `make lib` does without those, and the system's may be too old.
+check_compiler = ! printf '%s\n' '\#if __GNUC__ < $(GCC_VERSION) && __clang_major__ < $(LLVM_VERSION)' too_old '\#endif' | \
+	$(CC) -E -P - 2>/dev/null | grep -q too_old || \
+	{ echo "tracedd needs GCC $(GCC_VERSION) or clang $(LLVM_VERSION), or later. Set CC to one; it is now $$($(CC) --version | head -1)" >&2; exit 1; }
+
 $(BUILD)/flags: FORCE
+	@$(check_compiler)
 	$(call remember,$(ALL_FLAGS))
 
 $(BUILD)/sources: FORCE
