@@ -11,7 +11,6 @@ struct outer_tids {
 	uint64_t listed_at;
 };
 
-/* The daemon's number for a thread, or `inner` if it is gone. It looks once at most for each `now`.
- */
+/* The daemon's number for a thread, or `inner` if it is gone. Looks once for each `now`. */
 pid_t outer_tid(struct outer_tids *tids, pid_t pid, pid_t inner, uint64_t now);
 void outer_tids_free(struct outer_tids *tids);

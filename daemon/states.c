@@ -1,7 +1,5 @@
 #include "daemon/states.h"
 
-#include "daemon/session.h"
-
 enum {
 	PENDING_MOST = 1024 * 1024,
 	TASK_BYTES = 256,
@@ -31,10 +29,12 @@ static void deliver(void *context, struct chunk *chunk, bool has_memory G_GNUC_U
 {
 	const struct states *states = context;
 
-	if (states->packing->subject)
-		session_store_states(states->session, states->packing, chunk);
-	else
-		session_store(states->session, states->packing, chunk);
+	states->outlet.store(states->outlet.context, states->packing, chunk);
+}
+
+static bool has_room(const struct states *states)
+{
+	return states->outlet.has_room(states->outlet.context);
 }
 
 static void put(struct states *states, struct watch *watch, struct thread *lane,
@@ -85,10 +85,10 @@ static void tell_dropped(struct states *states)
 
 static void store_task(struct states *states, struct task *task, uint64_t until)
 {
-	bool has_room = session_has_room(states->session);
+	bool fits = has_room(states);
 	unsigned taken = 0;
 
-	if (task->lane && has_room)
+	if (task->lane && fits)
 		put_state(states, task, 0, task->settled);
 	for (; taken < task->pending->len; taken++) {
 		const struct change *change = &g_array_index(task->pending, struct change, taken);
@@ -97,11 +97,11 @@ static void store_task(struct states *states, struct task *task, uint64_t until)
 			break;
 		task->settled = change->state;
 		if (task->lane)
-			put_state(states, task, change->time, has_room ? change->state : 0);
+			put_state(states, task, change->time, fits ? change->state : STATE_UNKNOWN);
 	}
 	packer_flush(&states->packer);
 
-	if (task->lane && !has_room) {
+	if (task->lane && !fits) {
 		states->dropped += taken;
 		states->lost += taken;
 	}
@@ -177,6 +177,10 @@ static void go_blind(struct states *states, const struct switch_record *loss)
 	const struct watch *watch;
 	struct task *task;
 
+	states->blind_cpu = loss->time > states->blind_until || loss->cpu == states->blind_cpu
+				    ? loss->cpu
+				    : STATE_CPUS_MAX;
+	states->blind_since = MAX(states->blind_since, loss->time);
 	states->blind_until = MAX(states->blind_until, loss->blind_until);
 	TABLE_FOREACH(watch, states->watches)
 		TABLE_FOREACH(task, watch->tasks)
@@ -185,32 +189,40 @@ static void go_blind(struct states *states, const struct switch_record *loss)
 				add_change(states, task, loss->time, STATE_UNKNOWN);
 }
 
+/* Whether the thread's next record is sure to come. */
+static bool is_in_sight(const struct states *states, const struct switch_record *record)
+{
+	return record->time > states->blind_until ||
+	       (state_kind(record->state) == STATE_RUNNING && record->cpu != states->blind_cpu &&
+		states->blind_cpu != STATE_CPUS_MAX);
+}
+
 void states_follow(struct states *states, const GArray *records)
 {
 	for (unsigned i = 0; i < records->len; i++) {
 		const struct switch_record *record =
 			&g_array_index(records, struct switch_record, i);
-		struct watch *watch = record->tid ? states_find(states, record->pid) : NULL;
-		bool is_known = record->time > states->blind_until ||
-				state_kind(record->state) == STATE_RUNNING;
+		struct watch *watch = states_find(states, record->pid);
 
-		if (watch)
-			add_change(states, task_of(states, watch, record->tid), record->time,
-				   is_known ? record->state : STATE_UNKNOWN);
-		if (G_UNLIKELY(record->blind_until))
+		if (G_UNLIKELY(!record->tid))
 			go_blind(states, record);
-		if (G_UNLIKELY(record->lost)) {
-			states->lost += record->lost;
-			store_loss(states, record->time, record->lost);
-		}
+		else if (watch)
+			add_change(states, task_of(states, watch, record->tid), record->time,
+				   is_in_sight(states, record) ? record->state : STATE_UNKNOWN);
 	}
+}
+
+void states_note_lost(struct states *states, uint64_t count)
+{
+	states->lost += count;
+	store_loss(states, states->blind_since, count);
 }
 
 void states_store(struct states *states, uint64_t time)
 {
 	GPtrArray *changed = states->changed;
 
-	if (session_has_room(states->session))
+	if (has_room(states))
 		tell_dropped(states);
 
 	for (unsigned i = changed->len; i-- > 0;) {
@@ -271,12 +283,12 @@ struct watch *states_find(const struct states *states, int32_t pid)
 	return g_hash_table_lookup(states->watches, GINT_TO_POINTER(pid));
 }
 
-struct watch *states_watch(struct states *states, const struct producer *producer)
+struct watch *states_watch(struct states *states, struct thread *whole)
 {
 	struct watch *watch = g_new(struct watch, 1);
 
-	*watch = (struct watch){ .pid = producer->process->pid,
-				 .whole = thread_ref(producer->whole.decoder.thread),
+	*watch = (struct watch){ .pid = whole->process->pid,
+				 .whole = thread_ref(whole),
 				 .tasks = g_hash_table_new(NULL, NULL),
 				 .held_fd = -1 };
 	g_hash_table_insert(states->watches, GINT_TO_POINTER(watch->pid), watch);
@@ -381,9 +393,9 @@ void states_start_over(struct states *states)
 	states->switches = states->lost = 0;
 }
 
-void states_init(struct states *states, struct session *session)
+void states_init(struct states *states, const struct states_outlet *outlet)
 {
-	*states = (struct states){ .session = session,
+	*states = (struct states){ .outlet = *outlet,
 				   .watches = g_hash_table_new(NULL, NULL),
 				   .changed = g_ptr_array_new() };
 	packer_init(&states->packer, deliver);

@@ -5,11 +5,8 @@
  */
 #pragma once
 
-#include "daemon/producer.h"
 #include "daemon/switch_rings.h"
 #include "proto/event/store.h"
-
-struct session;
 
 /* Each value of a hash table, which must not change meanwhile. `item` is a variable's name. */
 #define TABLE_FOREACH(item, table)                            \
@@ -38,8 +35,16 @@ struct watch {
 	int held_fd;
 };
 
+/* Where the lanes go. */
+struct states_outlet {
+	bool (*has_room)(void *context);
+	/* Borrows the chunk. A `lane` with no subject is a process's own, for word of a loss. */
+	void (*store)(void *context, struct thread *lane, struct chunk *chunk);
+	void *context;
+};
+
 struct states {
-	struct session *session;
+	struct states_outlet outlet;
 	GHashTable *watches; /* by pid */
 	uint64_t switches, lost;
 
@@ -47,11 +52,13 @@ struct states {
 	struct thread *packing;
 	GPtrArray *changed; /* tasks with something to store */
 	size_t n_tasks, n_pending;
-	uint64_t stored_until, blind_until;
-	uint64_t dropped; /* for want of room, and yet to be said */
+	uint64_t stored_until;
+	uint64_t blind_since, blind_until; /* of the latest loss */
+	unsigned blind_cpu;                /* or STATE_CPUS_MAX for several */
+	uint64_t dropped;                  /* for want of room, and yet to be said */
 };
 
-void states_init(struct states *states, struct session *session);
+void states_init(struct states *states, const struct states_outlet *outlet);
 /* Once no process is watched. */
 void states_free(struct states *states);
 size_t states_bytes(const struct states *states);
@@ -59,7 +66,8 @@ size_t states_bytes(const struct states *states);
 bool states_are_backed_up(const struct states *states);
 
 struct watch *states_find(const struct states *states, int32_t pid);
-struct watch *states_watch(struct states *states, const struct producer *producer);
+/* `whole` stands for the process. */
+struct watch *states_watch(struct states *states, struct thread *whole);
 void states_unwatch(struct states *states, struct watch *watch);
 /* It has been covered since `since`, and the rings have been read up to `now`. */
 void states_cover(struct states *states, struct watch *watch, uint64_t since, uint64_t now);
@@ -70,10 +78,11 @@ void states_suppose(struct states *states, struct watch *watch, uint64_t since, 
 void states_uncover(struct states *states, struct watch *watch);
 
 void states_follow(struct states *states, const GArray *records);
+/* The kernel has dropped that many more, at the latest loss among those. */
+void states_note_lost(struct states *states, uint64_t count);
 /* The session has stored events of this thread. */
 void states_meet(struct states *states, struct thread *thread);
-/* The thread ended at `time`, up to which the rings have been read. Returns the time for its exit.
- */
+/* It ended at `time`, up to which the rings have been read. Returns the time for its exit. */
 uint64_t states_part(struct states *states, const struct thread *thread, uint64_t time);
 /* Stores all up to `time`. */
 void states_store(struct states *states, uint64_t time);

@@ -1,9 +1,11 @@
 #include "daemon/switch_rings.h"
 
 #include <linux/perf_event.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/perf_map.h"
 #include "proto/control/wire.h"
 #include "shm/clock.h"
 
@@ -20,8 +22,7 @@ enum {
 	RECORD_LEAST = sizeof(struct perf_event_header) + sizeof(struct sample_id),
 	RECORD_MOST = 48,
 	LOST_COUNT_AT = sizeof(struct perf_event_header) + sizeof(uint64_t),
-	/* After a loss a record takes the news of it along. With less room it may have been
-	 * dropped. */
+	/* With less room a record may be dropped, since it may have to bring news of a loss. */
 	ROOM_LEAST = 2 * RECORD_MOST,
 };
 
@@ -33,10 +34,10 @@ struct ring {
 	uint16_t cpu;
 	uint64_t tail, last;
 
-	/* The kernel tells of a loss only with its next record there, which may be long after. */
-	uint64_t full_at; /* or 0: the position past which it may have dropped some */
-	uint64_t blind_until;
-	bool has_counted_one;
+	uint64_t full_at;    /* or 0: the position past which records may be missing */
+	uint64_t room_since; /* when it last ceased to be full */
+	uint64_t lost;
+	bool has_uncounted_loss;
 };
 
 struct switch_rings {
@@ -83,28 +84,17 @@ void switch_rings_free(struct switch_rings *rings)
 	g_free(rings);
 }
 
-/* Any other file might shrink under the mapping, or make a fault wait for ever. */
-static bool is_perf_event(int fd)
-{
-	g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", fd);
-	g_autofree char *target = g_file_read_link(path, NULL);
-
-	return g_strcmp0(target, "anon_inode:[perf_event]") == 0;
-}
-
 bool switch_rings_add(struct switch_rings *rings, int fd, uint32_t cpu, uint64_t size)
 {
 	size_t page = (size_t)getpagesize();
-	struct ring ring = { MAP_FAILED, .size = size, .mapped = page + size,
-			     .cpu = (uint16_t)cpu };
+	struct ring ring = { .size = size, .mapped = page + size, .cpu = (uint16_t)cpu };
 
-	if (cpu == rings->rings->len && cpu < MIN(STATE_CPUS_MAX, sysconf(_SC_NPROCESSORS_CONF)) &&
-	    size >= page && size <= SWITCH_RING_SIZE_MAX && !(size & (size - 1)) &&
-	    is_perf_event(fd))
-		ring.control = mmap(NULL, ring.mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (ring.control == MAP_FAILED || sd_event_add_io(rings->event, &ring.source, fd, EPOLLIN,
-							  rings->on_filling, rings->context) < 0) {
-		if (ring.control != MAP_FAILED)
+	if (cpu == rings->rings->len && cpu < MIN(STATE_CPUS_MAX, perf_cpus()) && size >= page &&
+	    size <= SWITCH_RING_SIZE_MAX && !(size & (size - 1)))
+		ring.control = perf_map(fd, ring.mapped);
+	if (!ring.control || sd_event_add_io(rings->event, &ring.source, fd, EPOLLIN,
+					     rings->on_filling, rings->context) < 0) {
+		if (ring.control)
 			clear_ring(&ring);
 		close(fd);
 		return false;
@@ -123,59 +113,91 @@ size_t switch_rings_bytes(const struct switch_rings *rings)
 	return rings->bytes;
 }
 
+uint64_t switch_rings_lost(const struct switch_rings *rings)
+{
+	uint64_t lost = 0;
+
+	for (unsigned i = 0; i < rings->rings->len; i++) {
+		const struct ring *ring = &g_array_index(rings->rings, struct ring, i);
+
+		lost += ring->lost + ring->has_uncounted_loss;
+	}
+	return lost;
+}
+
 /* Records are whole words, so none of those straddles the end. */
 static uint64_t word_at(const struct ring *ring, uint64_t position)
 {
 	return load64(ring->data + (position & (ring->size - 1)));
 }
 
-static struct switch_record *add_record(GArray *records, const struct ring *ring)
+/* Of the record at the tail, of which there may be `left` bytes. False if it is none. */
+static bool load_record(const struct ring *ring, uint64_t left, struct perf_event_header *header,
+			struct sample_id *id)
 {
-	struct switch_record record = { .time = ring->last, .cpu = ring->cpu };
+	uint64_t words[2] = { word_at(ring, ring->tail) };
 
-	g_array_append_val(records, record);
-	return &g_array_index(records, struct switch_record, records->len - 1);
+	memcpy(header, words, sizeof(*header));
+	if (header->size < RECORD_LEAST || header->size > MIN(RECORD_MOST, left) ||
+	    header->size % sizeof(*words))
+		return false;
+
+	words[0] = word_at(ring, ring->tail + header->size - sizeof(*id));
+	words[1] = word_at(ring, ring->tail + header->size - sizeof(*words));
+	memcpy(id, words, sizeof(*id));
+	return true;
+}
+
+static enum state_kind kind_after(struct perf_event_header header)
+{
+	if (header.type == PERF_RECORD_EXIT)
+		return STATE_UNKNOWN;
+	if (!(header.misc & PERF_RECORD_MISC_SWITCH_OUT))
+		return STATE_RUNNING;
+	return header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STATE_PREEMPTED : STATE_SLEEPING;
 }
 
 static void take_record(struct ring *ring, GArray *records, struct perf_event_header header,
 			struct sample_id id)
 {
-	enum state_kind kind = !(header.misc & PERF_RECORD_MISC_SWITCH_OUT)        ? STATE_RUNNING
-			       : header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STATE_PREEMPTED
-										   : STATE_SLEEPING;
-	struct switch_record *record;
+	struct switch_record record = { ring->last, id.pid,
+					id.tid,     state_make(kind_after(header), ring->cpu),
+					ring->cpu,  0 };
 
 	if (header.type == PERF_RECORD_LOST) {
-		uint64_t count = MIN(word_at(ring, ring->tail + LOST_COUNT_AT), UINT32_MAX);
-
-		record = add_record(records, ring);
-		record->lost = count - MIN(count, ring->has_counted_one);
-		record->blind_until = ring->has_counted_one ? 0 : ring->last;
-		ring->has_counted_one = false;
+		ring->lost += MIN(word_at(ring, ring->tail + LOST_COUNT_AT), UINT32_MAX);
+		ring->has_uncounted_loss = false;
 	} else if ((header.type == PERF_RECORD_SWITCH || header.type == PERF_RECORD_EXIT) &&
 		   id.tid > 0) {
-		record = add_record(records, ring);
-		record->pid = id.pid;
-		record->tid = id.tid;
-		if (header.type == PERF_RECORD_SWITCH && ring->last > ring->blind_until)
-			record->state = state_make(kind, ring->cpu);
+		g_array_append_val(records, record);
 	}
 }
 
-/* Returns the kernel's position. */
-static uint64_t check_fullness(struct ring *ring, uint64_t tail)
+static uint64_t load_head(const struct ring *ring)
 {
 	/* Pairs with the kernel's release: the records up to there are whole. */
-	uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
-
-	if (!ring->full_at && head - tail > ring->size - ROOM_LEAST)
-		ring->full_at = tail + ring->size - ROOM_LEAST;
-	return head;
+	return __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 }
 
+/* Returns how far the kernel had got before it could use the room. */
+static uint64_t give_room(struct ring *ring)
+{
+	/* Release: the kernel overwrites nothing that is yet to be read. */
+	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+	/* Otherwise the ring could fill, unseen, between an early load and that store. */
+	atomic_thread_fence(memory_order_seq_cst);
+	return load_head(ring);
+}
+
+/*
+ * The kernel's word of a loss may come late or never, so a loss is assumed wherever the ring was
+ * full, and to last until it had room again. Each call adds one record of a loss at most.
+ */
 static bool read_ring(struct switch_rings *rings, struct ring *ring, uint64_t until)
 {
-	const uint64_t start = ring->tail, head = check_fullness(ring, start);
+	const uint64_t start = ring->tail, head = load_head(ring);
+	const uint64_t brim = start + ring->size - ROOM_LEAST;
+	const uint64_t full_at = ring->full_at ? ring->full_at : brim;
 	GArray *records = rings->records;
 	unsigned loss = UINT_MAX;
 
@@ -183,19 +205,11 @@ static bool read_ring(struct switch_rings *rings, struct ring *ring, uint64_t un
 		return false;
 
 	while (ring->tail < head) {
-		uint64_t words[2] = { word_at(ring, ring->tail) };
 		struct perf_event_header header;
 		struct sample_id id;
 
-		memcpy(&header, words, sizeof(header));
-		if (header.size < RECORD_LEAST ||
-		    header.size > MIN(RECORD_MOST, head - ring->tail) ||
-		    header.size % sizeof(*words))
+		if (!load_record(ring, head - ring->tail, &header, &id))
 			return false;
-
-		words[0] = word_at(ring, ring->tail + header.size - sizeof(id));
-		words[1] = word_at(ring, ring->tail + header.size - sizeof(*words));
-		memcpy(&id, words, sizeof(id));
 		id.time += rings->clock_offset;
 		if (id.time > until)
 			break;
@@ -205,25 +219,25 @@ static bool read_ring(struct switch_rings *rings, struct ring *ring, uint64_t un
 		ring->last = MAX(ring->last, id.time);
 		take_record(ring, records, header, id);
 		ring->tail += header.size;
-		if (ring->full_at && ring->tail > ring->full_at) {
+		if (ring->tail > full_at && loss == UINT_MAX) {
 			loss = records->len;
-			add_record(records, ring)->lost = 1;
-			ring->has_counted_one = true;
-			ring->blind_until = UINT64_MAX;
-			ring->full_at = 0;
+			g_array_append_vals(records,
+					    &(struct switch_record){ ring->last, .cpu = ring->cpu },
+					    1);
+			ring->has_uncounted_loss = true;
 		}
 	}
 	if (ring->tail == start)
 		return true;
 
-	/* The kernel overwrites nothing that is yet to be read, and has room before we look again.
-	 */
-	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_SEQ_CST);
-	if (loss == UINT_MAX)
-		(void)check_fullness(ring, start);
-	else
-		ring->blind_until = g_array_index(records, struct switch_record, loss).blind_until =
-			clock_now();
+	if (give_room(ring) > brim) {
+		ring->full_at = full_at;
+		ring->room_since = clock_now();
+	}
+	if (loss != UINT_MAX) {
+		ring->full_at = 0;
+		g_array_index(records, struct switch_record, loss).blind_until = ring->room_since;
+	}
 	return true;
 }
 

@@ -8,13 +8,12 @@
 
 #include "proto/event/state.h"
 
-/* A thread's new state or, with no `tid`, a loss. */
+/* A thread's new state or, with no `tid`, the start of a time when records may be missing. */
 struct switch_record {
 	uint64_t time;
 	int32_t pid, tid;
 	uint16_t state, cpu;
-	uint64_t lost;
-	uint64_t blind_until; /* unless 0: from `time` to then, any thread may have run on `cpu` */
+	uint64_t blind_until; /* for the latter: up to then, any thread may have run on `cpu` */
 };
 
 struct switch_rings;
@@ -26,6 +25,11 @@ void switch_rings_free(struct switch_rings *rings);
 /* Takes over `fd`, whatever the result. Returns false if it is not such a ring, or one too many. */
 bool switch_rings_add(struct switch_rings *rings, int fd, uint32_t cpu, uint64_t size);
 size_t switch_rings_bytes(const struct switch_rings *rings);
+/*
+ * How many records were dropped. The kernel says so only with its next record on that CPU, and
+ * until then a ring that was full counts for one.
+ */
+uint64_t switch_rings_lost(const struct switch_rings *rings);
 
 /*
  * Takes the records up to `until`, which is in the past. They come in time order and last until the

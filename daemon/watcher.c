@@ -9,6 +9,8 @@
 #include "daemon/session.h"
 #include "daemon/timer.h"
 
+#define STOPPED "the session has stopped"
+
 enum {
 	HOLD_US = 25 * 1000, /* a program waits for 50 ms at most */
 	HOLD_PRIVATE_US = 2000 * 1000,
@@ -57,21 +59,48 @@ void watcher_hold(struct watcher *watcher, const struct producer *producer, int 
 
 /* ---- The rings ---- */
 
+static void note_lost(struct watcher *watcher, uint64_t total)
+{
+	if (total > watcher->lost)
+		states_note_lost(&watcher->states, total - watcher->lost);
+	watcher->lost = MAX(watcher->lost, total);
+}
+
+/* The rings may never say how much they have lost, but the events that write to them do. */
+static void order_recount(struct watcher *watcher)
+{
+	Control__Reply reply = CONTROL__REPLY__INIT;
+
+	/* Each reads the events of every thread, so they must not queue up. */
+	watcher->is_recount_due = watcher->is_recounting;
+	if (watcher->is_recounting)
+		return;
+
+	watcher->is_recounting = reply.has_recount = reply.recount = true;
+	connection_reply(watcher->connection, &reply, false);
+}
+
 static void read_rings(struct watcher *watcher, uint64_t until)
 {
 	struct states *states = &watcher->states;
+	uint64_t blind_until = states->blind_until;
 	const GArray *records;
 
 	if (!watcher->rings)
 		return;
 
 	records = switch_rings_read(watcher->rings, until);
-	if (records)
-		states_follow(states, records);
-	if (!records)
+	if (!records) {
 		watcher_disconnect(watcher, "the kernel's records were damaged");
-	else if (!charge_bytes(&states->session->charge,
-			       switch_rings_bytes(watcher->rings) + states_bytes(states)))
+		return;
+	}
+
+	states_follow(states, records);
+	note_lost(watcher, switch_rings_lost(watcher->rings));
+	if (states->blind_until != blind_until)
+		order_recount(watcher);
+	if (!charge_bytes(&watcher->session->charge,
+			  switch_rings_bytes(watcher->rings) + states_bytes(states)))
 		watcher_disconnect(watcher, "it took more memory than its user may have");
 }
 
@@ -144,7 +173,7 @@ void watcher_add(struct watcher *watcher, const struct producer *producer)
 
 	watch = states_find(&watcher->states, producer->process->pid);
 	if (!watch)
-		watch = states_watch(&watcher->states, producer);
+		watch = states_watch(&watcher->states, producer->whole.decoder.thread);
 	if (watch->producers++ == 0 && watcher->connection)
 		order_watch(watcher, watch);
 }
@@ -157,7 +186,7 @@ void watcher_remove(struct watcher *watcher, const struct producer *producer)
 	if (!watch || --watch->producers > 0)
 		return;
 
-	if (watcher->connection && session_is_running(watcher->states.session))
+	if (watcher->connection && session_is_running(watcher->session))
 		send_order(watcher, watch->pid, 0);
 	release(watcher, watch);
 	states_unwatch(&watcher->states, watch);
@@ -192,9 +221,22 @@ static void take_answer(struct watcher *watcher, const Control__Watching__Answer
 	release(watcher, watch);
 }
 
+static void take_recount(struct watcher *watcher, uint64_t lost)
+{
+	if (!watcher->is_recounting)
+		return;
+
+	watcher->is_recounting = false;
+	note_lost(watcher, MIN(lost, INT64_MAX));
+	if (watcher->is_recount_due)
+		order_recount(watcher);
+	if (!session_is_running(watcher->session))
+		watcher_dismiss(watcher);
+}
+
 void watcher_hear(struct watcher *watcher, const Control__Watching *message, int fd)
 {
-	if (message->ring) {
+	if (message->ring && watcher->rings) {
 		if (fd < 0 ||
 		    !switch_rings_add(watcher->rings, fd, message->ring->cpu, message->ring->size))
 			watcher_disconnect(watcher,
@@ -206,8 +248,10 @@ void watcher_hear(struct watcher *watcher, const Control__Watching *message, int
 		close(fd);
 	if (message->answer)
 		take_answer(watcher, message->answer);
+	else if (message->has_lost)
+		take_recount(watcher, message->lost);
 	else if (watcher->connection->out->len <= ORDERS_UNREAD_MOST)
-		report_session(watcher->connection, watcher->states.session, false);
+		report_session(watcher->connection, watcher->session, false);
 }
 
 void watcher_connect(struct watcher *watcher, struct connection *connection)
@@ -220,11 +264,13 @@ void watcher_connect(struct watcher *watcher, struct connection *connection)
 	watcher->clock_shift = daemon->clock_offset -
 			       procfs_clock_offset(connection->peer.pid, daemon->clock_offset);
 	watcher->absence = NULL;
+	watcher->lost = 0;
+	watcher->is_recounting = watcher->is_recount_due = false;
 	connection->watcher = watcher;
 
 	TABLE_FOREACH(watch, watcher->states.watches)
 		order_watch(watcher, watch);
-	report_session(connection, watcher->states.session, false);
+	report_session(connection, watcher->session, false);
 }
 
 /* Without a last reply, its tracectl looks for the session in the next daemon. */
@@ -233,7 +279,7 @@ static void let_go(struct watcher *watcher, const char *error)
 	struct connection *connection = g_steal_pointer(&watcher->connection);
 
 	g_clear_pointer(&watcher->rings, switch_rings_free);
-	(void)charge_bytes(&watcher->states.session->charge, 0);
+	(void)charge_bytes(&watcher->session->charge, 0);
 	if (!connection)
 		return;
 
@@ -244,8 +290,13 @@ static void let_go(struct watcher *watcher, const char *error)
 
 void watcher_disconnect(struct watcher *watcher, const char *why)
 {
-	const struct session *session = watcher->states.session;
+	const struct session *session = watcher->session;
 	struct watch *watch;
+
+	if (!session_is_running(session)) {
+		let_go(watcher, STOPPED);
+		return;
+	}
 
 	log_message(LOG_WARNING, "session %s of user %u no longer has --sched: %s", session->name,
 		    session->owner.uid, why);
@@ -260,11 +311,26 @@ void watcher_disconnect(struct watcher *watcher, const char *why)
 
 void watcher_dismiss(struct watcher *watcher)
 {
-	if (watcher)
-		let_go(watcher, "the session has stopped");
+	if (watcher && watcher->is_recounting)
+		g_clear_pointer(&watcher->rings, switch_rings_free);
+	else if (watcher)
+		let_go(watcher, STOPPED);
 }
 
 /* ---- The whole ---- */
+
+static bool has_room(void *session)
+{
+	return session_has_room(session);
+}
+
+static void store(void *session, struct thread *lane, struct chunk *chunk)
+{
+	if (lane->subject)
+		session_store_states(session, lane, chunk);
+	else
+		session_store(session, lane, chunk);
+}
 
 struct watcher *watcher_new(struct session *session)
 {
@@ -275,7 +341,8 @@ struct watcher *watcher_new(struct session *session)
 
 	watcher = g_new0(struct watcher, 1);
 	watcher->absence = "no tracectl process serves it";
-	states_init(&watcher->states, session);
+	watcher->session = session;
+	states_init(&watcher->states, &(struct states_outlet){ has_room, store, session });
 	if (timer_add(session->daemon->event, &watcher->hold_timer, on_hold_over, watcher) < 0)
 		g_error("out of memory");
 	return watcher;
@@ -286,6 +353,7 @@ void watcher_free(struct watcher *watcher)
 	if (!watcher)
 		return;
 
+	let_go(watcher, STOPPED);
 	states_free(&watcher->states);
 	sd_event_source_disable_unref(watcher->hold_timer);
 	g_free(watcher->refusal);

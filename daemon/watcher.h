@@ -5,11 +5,13 @@
 #pragma once
 
 #include "daemon/connection.h"
+#include "daemon/producer.h"
 #include "daemon/states.h"
 
 #define WATCHER_GONE "the tracectl process that served it has gone"
 
 struct watcher {
+	struct session *session;
 	struct states states;
 	struct connection *connection; /* these two are NULL while no tracectl serves it */
 	struct switch_rings *rings;
@@ -17,6 +19,8 @@ struct watcher {
 	uint64_t last_order;
 	sd_event_source *hold_timer;
 	unsigned held;
+	uint64_t lost; /* by the kernel, as far as the rings or that tracectl have said */
+	bool is_recounting, is_recount_due;
 
 	uint32_t unwatched;
 	char *refusal;       /* for the latest of those */
@@ -32,7 +36,7 @@ void watcher_remove(struct watcher *watcher, const struct producer *producer);
 void watcher_hold(struct watcher *watcher, const struct producer *producer, int socket);
 /* Call once all programs are drained up to `time`. */
 void watcher_advance(struct watcher *watcher, uint64_t time);
-/* The session has stopped. */
+/* The session has stopped. Its tracectl may stay for a moment, to finish a recount. */
 void watcher_dismiss(struct watcher *watcher);
 /* Points `ret` at the watcher's text, and returns it. */
 Control__Sched *watcher_describe(const struct watcher *watcher, Control__Sched *ret);

@@ -18,10 +18,16 @@
 
 enum {
 	RING_SIZE_LEAST = 32 * 1024,
-	PARANOID_MOST = 2, /* at which users may watch their own threads */
+	PARANOID_MOST = 2,    /* at which users may watch their own threads */
+	FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, which older headers lack */
 	LISTINGS_MOST = 3,
 	CENSUS_MOST = 64 * 1024, /* threads; more would not fit in a message */
 	STAT_CPU_FIELD = 36,     /* counted from the state */
+};
+
+/* What reading a thread's event gives. */
+struct reading {
+	uint64_t value, time_running, lost;
 };
 
 static int open_event(struct perf_event_attr attr, pid_t tid, unsigned cpu)
@@ -153,7 +159,7 @@ static int open_thread(const struct kernel_rings *rings, pid_t tid, GArray *fds)
 {
 	struct perf_event_attr attr = {
 		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING,
+		.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST,
 		.sample_id_all = true,
 		.context_switch = true,
 		.task = true, /* a thread's last switch has no record, but its exit does */
@@ -165,6 +171,11 @@ static int open_thread(const struct kernel_rings *rings, pid_t tid, GArray *fds)
 
 	for (unsigned cpu = 0; cpu < rings->fds->len && r >= 0; cpu++) {
 		r = open_event(attr, tid, cpu);
+		/* Before Linux 6.0 only the rings count what is lost. */
+		if (r == -EINVAL) {
+			attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+			r = open_event(attr, tid, cpu);
+		}
 		/* Before Linux 5.13 child processes inherit too, and the daemon ignores theirs. */
 		if (r == -EINVAL) {
 			attr.inherit_thread = false;
@@ -218,7 +229,7 @@ static uint32_t find_state(pid_t pid, pid_t tid, const int *events, unsigned cpu
 	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", (int)pid, (int)tid);
 	g_autofree char *stat = NULL;
 	g_auto(GStrv) fields = NULL;
-	uint64_t value_and_time[2];
+	struct reading reading;
 	unsigned long cpu;
 
 	if (!g_file_get_contents(path, &stat, NULL, NULL) || !g_strrstr(stat, ") "))
@@ -232,11 +243,11 @@ static uint32_t find_state(pid_t pid, pid_t tid, const int *events, unsigned cpu
 	if (*fields[0] != 'R')
 		return state_make(STATE_SLEEPING, (unsigned)cpu);
 
-	/* "R" is also for a thread that waits for a CPU, but then its event's clock stands still.
-	 */
-	if (read(events[cpu], value_and_time, sizeof(value_and_time)) != sizeof(value_and_time))
+	/* "R" is also for one that waits for a CPU, but then its event's clock stands still. */
+	if (read(events[cpu], &reading, sizeof(reading)) <= 0)
 		return STATE_UNKNOWN;
-	return state_make(value_and_time[1] > 0 ? STATE_RUNNING : STATE_PREEMPTED, (unsigned)cpu);
+	return state_make(reading.time_running > 0 ? STATE_RUNNING : STATE_PREEMPTED,
+			  (unsigned)cpu);
 }
 
 static char *explain_process(pid_t pid, int error)
@@ -271,9 +282,23 @@ GArray *switch_events_open(const struct kernel_rings *rings, pid_t pid,
 	g_array_set_size(census->tids, MIN(census->tids->len, CENSUS_MOST));
 	for (size_t i = 0; i < census->tids->len; i++) {
 		uint32_t state = find_state(pid, g_array_index(census->tids, pid_t, i),
-					    &g_array_index(fds, int, i *cpus), cpus);
+					    (const int *)(void *)fds->data + i * cpus, cpus);
 
 		g_array_append_val(census->states, state);
 	}
 	return g_steal_pointer(&fds);
+}
+
+uint64_t switch_events_lost(const GArray *events)
+{
+	uint64_t lost = 0;
+
+	for (unsigned i = 0; events && i < events->len; i++) {
+		struct reading reading;
+
+		if (read(g_array_index(events, int, i), &reading, sizeof(reading)) ==
+		    sizeof(reading))
+			lost += reading.lost;
+	}
+	return lost;
 }

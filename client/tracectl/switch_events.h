@@ -34,3 +34,5 @@ char *kernel_rings_explain_death(void);
  */
 GArray *switch_events_open(const struct kernel_rings *rings, pid_t pid,
 			   struct switch_census *census, char **ret_refusal);
+/* How many of their records found a ring full. `events` may be NULL. */
+uint64_t switch_events_lost(const GArray *events);

@@ -46,6 +46,7 @@ struct service {
 	struct kernel_rings rings;
 	struct connection connection;
 	GHashTable *events; /* by pid */
+	uint64_t lost;      /* by events that have been closed */
 	unsigned replies;   /* other than orders */
 };
 
@@ -81,8 +82,9 @@ static void obey(struct service *service, Control__Order *order)
 	Control__Watching__Answer answer = CONTROL__WATCHING__ANSWER__INIT;
 	Control__Watching message = CONTROL__WATCHING__INIT;
 	struct switch_census census = { 0, tids, states };
-	GArray *events;
+	GArray *events = g_hash_table_lookup(service->events, GINT_TO_POINTER(order->pid));
 
+	service->lost += switch_events_lost(events);
 	g_hash_table_remove(service->events, GINT_TO_POINTER(order->pid));
 	if (order->number == 0)
 		return;
@@ -102,6 +104,18 @@ static void obey(struct service *service, Control__Order *order)
 	g_free(answer.refusal);
 }
 
+static void recount(const struct service *service)
+{
+	g_autoptr(GList) all = g_hash_table_get_values(service->events);
+	Control__Watching message = CONTROL__WATCHING__INIT;
+
+	message.has_lost = true;
+	message.lost = service->lost;
+	for (const GList *link = all; link; link = link->next)
+		message.lost += switch_events_lost(link->data);
+	send_message(service, &message, -1);
+}
+
 /* The first reply follows the orders for the processes that were there, the second our answers. */
 static void take_reply(struct service *service, const Control__Reply *reply)
 {
@@ -111,6 +125,8 @@ static void take_reply(struct service *service, const Control__Reply *reply)
 
 	if (reply->order) {
 		obey(service, reply->order);
+	} else if (reply->recount) {
+		recount(service);
 	} else if (service->replies++ == 0) {
 		send_message(service, &question, -1);
 	} else {
@@ -159,8 +175,7 @@ static void detach(int channel, bool is_attached)
 	(void)setsid();
 	(void)prctl(PR_SET_NAME, "tracectl-sched");
 	allow_many_files();
-	/* A service manager signals all of a recording's processes, which then end in their order.
-	 */
+	/* A service manager signals all of a recording's processes, but we must end last. */
 	if (is_attached)
 		(void)signal(SIGTERM, SIG_IGN);
 }
@@ -179,10 +194,10 @@ static void run_watcher(bool is_attached)
 	if (!session || (g_path_is_absolute(folder) && chdir("/") < 0))
 		return;
 
-	/* Under systemd the socket outlives the daemon, and the next one goes on with the session.
-	 */
+	/* Under systemd the socket outlives the daemon, and the next one has the session. */
 	while (serve(&service, folder, session) && !is_attached) {
 		g_hash_table_remove_all(service.events);
+		service.lost = 0;
 		kernel_rings_close(&service.rings);
 		refusal = kernel_rings_open(&service.rings);
 		if (refusal)

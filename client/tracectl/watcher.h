@@ -10,8 +10,7 @@ struct watcher {
 	int channel; /* 0 without --sched */
 };
 
-/* Comes before any file or thread, and fails if the kernel refuses. Does nothing without --sched.
- */
+/* Call before any file or thread. Fails if the kernel refuses; does nothing without --sched. */
 int watcher_launch(struct watcher *watcher, const struct arguments *arguments, bool is_attached);
 /* For a session that has just started. Returns once its processes are watched, or says why not. */
 void watcher_serve(struct watcher *watcher, const char *folder, const char *session);

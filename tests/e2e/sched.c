@@ -320,6 +320,26 @@ TEST(frozen_server_holds_up_no_program_and_no_command)
 	await_success(server);
 }
 
+TEST(records_lost_by_a_program_that_never_runs_again_are_counted_too)
+{
+	struct child *daemon, *switcher;
+
+	require_switches();
+	if (strtol(shell_ok("uname -r").out, NULL, 10) < 6)
+		skip_test("the kernel counts only in the ring");
+	daemon = start_daemon("");
+	switcher = start_switcher("");
+	shell_ok("tracectl start --sched");
+	freeze(daemon);
+	ask(switcher, "pingpong:10000");
+	finish(switcher);
+	thaw(daemon);
+	shell_ok("tracectl stop");
+	wait_until(g_str_equal(ask_status(".sessions[0].sched | .lost + 2 * .switches > 39900"),
+			       "true"));
+	ck_assert_str_eq(ask_status(".sessions[0].sched.error"), "null");
+}
+
 TEST(lost_records_are_counted_and_their_time_is_unknown)
 {
 	struct child *daemon, *switcher;
