@@ -76,7 +76,8 @@ static void order_recount(struct watcher *watcher)
 	if (watcher->is_recounting)
 		return;
 
-	watcher->is_recounting = reply.has_recount = reply.recount = true;
+	watcher->is_recounting = true;
+	reply.has_recount = reply.recount = true;
 	connection_reply(watcher->connection, &reply, false);
 }
 
