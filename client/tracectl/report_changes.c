@@ -20,15 +20,14 @@ static const char *status_of(const struct change *change, double limit)
 {
 	if (!in_both(change))
 		return change->old.count > 0 ? "vanished" : "new";
-	if (change_percent(change) > limit)
+	if (change->percent > limit)
 		return "slower";
-	return change_percent(change) < -limit ? "faster" : "same";
+	return change->percent < -limit ? "faster" : "same";
 }
 
 static bool fails(const struct arguments *arguments, const struct change *change)
 {
-	return GIVEN(arguments, FAIL_ABOVE) && change->old.count > 0 &&
-	       (change->new.count == 0 || change_percent(change) > arguments->fail_above);
+	return GIVEN(arguments, FAIL_ABOVE) && change->percent > arguments->fail_above;
 }
 
 static struct phrase phrase_mean(const struct change *change, const struct side *side)
@@ -40,7 +39,7 @@ static struct phrase phrase_change(const struct change *change)
 {
 	if (!in_both(change))
 		return phrase_new("%s", status_of(change, 0));
-	return phrase_new("%+.*f%%", change_percent(change) < 9999 ? 1 : 0, change_percent(change));
+	return phrase_new("%+.*f%%", change->percent < 9999 ? 1 : 0, change->percent);
 }
 
 static bool is_split(const struct change *change, const struct side *side)
@@ -124,8 +123,7 @@ static void print_records(const struct arguments *arguments, const GArray *chang
 		records_text(&records, "category", change->row->name->category.bytes);
 		records_text(&records, "name", change->row->name->name.bytes);
 		records_text(&records, "status", status_of(change, arguments->fail_above));
-		add_decimal(&records, "change_percent",
-			    in_both(change) ? change_percent(change) : NAN);
+		add_decimal(&records, "change_percent", change->percent);
 		records_text(&records, "measure", change->by_self_time ? "self" : "total");
 		add_decimal(&records, "old_mean_ns", old->count ? change_mean(change, old) : NAN);
 		add_decimal(&records, "new_mean_ns", new->count ? change_mean(change, new) : NAN);

@@ -143,9 +143,9 @@ void snapshot_free(struct snapshot *snapshot)
 
 /* ---- Choosing and ordering ---- */
 
-static uint64_t sort_value(const struct row *row, enum sort_key key)
+static uint64_t sort_value(const struct row *row, const void *view)
 {
-	switch (key) {
+	switch (((const struct view *)view)->sort) {
 	case SORT_SELF:
 		return row->self_ns;
 	case SORT_TOTAL:
@@ -161,19 +161,6 @@ static uint64_t sort_value(const struct row *row, enum sort_key key)
 	}
 }
 
-struct ranked {
-	uint64_t value;
-	const struct row *row;
-};
-
-static int compare_ranked(const void *a, const void *b)
-{
-	const struct ranked *left = a, *right = b;
-
-	return left->value != right->value ? ORDER(right->value, left->value)
-					   : span_name_compare(left->row->name, right->row->name);
-}
-
 static bool passes(const struct view *view, const char *text)
 {
 	g_autofree char *folded = g_utf8_casefold(text, -1);
@@ -182,20 +169,20 @@ static bool passes(const struct view *view, const char *text)
 	return strstr(folded, part);
 }
 
-static GArray *choose_rows(const struct snapshot *snapshot, const struct view *view)
+static GPtrArray *choose_rows(const struct snapshot *snapshot, const struct view *view)
 {
-	GArray *chosen = g_array_new(false, false, sizeof(struct ranked));
+	GPtrArray *chosen = g_ptr_array_new();
 
 	for (unsigned i = 0; i < snapshot->rows->len; i++) {
-		const struct row *row = snapshot->rows->pdata[i];
+		const struct span_name *name = ((struct row *)snapshot->rows->pdata[i])->name;
 		g_autofree char *text =
-			g_strjoin("/", row->name->category.bytes, row->name->name.bytes, NULL);
+			*view->filter ? g_strjoin("/", name->category.bytes, name->name.bytes, NULL)
+				      : NULL;
 
-		if (!*view->filter || passes(view, text))
-			g_array_append_vals(
-				chosen, &(struct ranked){ sort_value(row, view->sort), row }, 1);
+		if (!text || passes(view, text))
+			g_ptr_array_add(chosen, snapshot->rows->pdata[i]);
 	}
-	g_array_sort(chosen, compare_ranked);
+	rows_sort(chosen, sort_value, view);
 	return chosen;
 }
 
@@ -270,21 +257,21 @@ static void start_row(GString *line, const struct view *view, int count_width, s
 		append_cell(line, cells.max, TIME_WIDTH);
 }
 
-static void show_rows(const struct snapshot *snapshot, const struct view *view, const GArray *rows,
-		      unsigned room)
+static void show_rows(const struct snapshot *snapshot, const struct view *view,
+		      const GPtrArray *rows, unsigned room)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	unsigned shown = entries_in(room, rows->len);
 	int digits = sizeof("COUNT") - 1;
 
 	for (unsigned i = 0; i < shown; i++)
-		digits = MAX(digits, digits_in(g_array_index(rows, struct ranked, i).row->count));
+		digits = MAX(digits, digits_in(((struct row *)rows->pdata[i])->count));
 
 	start_row(line, view, digits,
 		  (struct cells){ "SELF", "SHARE", "TOTAL", "COUNT", "RATE/s", "P99", "MAX" });
 	view->put(g_string_append(line, "CATEGORY/NAME")->str, true);
 	for (unsigned i = 0; i < shown; i++) {
-		const struct row *row = g_array_index(rows, struct ranked, i).row;
+		const struct row *row = rows->pdata[i];
 
 		start_row(line, view, digits,
 			  (struct cells){
@@ -353,7 +340,7 @@ static void show_places(const struct view *view, const GPtrArray *places, unsign
 
 void snapshot_show(const struct snapshot *snapshot, const struct view *view)
 {
-	g_autoptr(GArray) rows = choose_rows(snapshot, view);
+	g_autoptr(GPtrArray) rows = choose_rows(snapshot, view);
 	g_autoptr(GPtrArray) places = choose_places(snapshot, view);
 	unsigned room = (unsigned)MAX(view->height - FIXED_LINES, 2);
 	/* Threads get a third of the lines, and any that the spans leave. */

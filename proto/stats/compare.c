@@ -55,29 +55,22 @@ double change_mean(const struct change *change, const struct side *side)
 	return (double)measured_ns(change, side) / (double)side->count;
 }
 
-double change_percent(const struct change *change)
+static double percent_of(const struct change *change)
 {
 	/* With a single division, exactly 10% comes out as 10 and is not above it. */
 	long double old = (long double)measured_ns(change, &change->old) * change->new.count;
 	long double new = (long double)measured_ns(change, &change->new) * change->old.count;
 
+	if (change->old.count == 0 || change->new.count == 0)
+		return change->old.count > 0 ? INFINITY : -INFINITY;
 	if (old == 0)
 		return new > 0 ? INFINITY : 0;
 	return (double)((new - old) * 100 / old);
 }
 
-static double severity(const struct change *change)
+static int most_grown_first(const void *a, const void *b)
 {
-	if (change->new.count == 0)
-		return INFINITY;
-	return change->old.count == 0 ? -INFINITY : change_percent(change);
-}
-
-static int compare_severity(const void *a, const void *b)
-{
-	double left = severity(a), right = severity(b);
-
-	return ORDER(right, left);
+	return ORDER(((const struct change *)b)->percent, ((const struct change *)a)->percent);
 }
 
 GArray *profiles_compare(const struct profile *old, const struct profile *new, unsigned grouping)
@@ -99,9 +92,10 @@ GArray *profiles_compare(const struct profile *old, const struct profile *new, u
 			change->row = entry->row;
 		}
 		add_to_change(change, entry);
+		change->percent = percent_of(change);
 	}
 
 	/* The sort is stable, so equals stay in the order of their names. */
-	g_array_sort(changes, compare_severity);
+	g_array_sort(changes, most_grown_first);
 	return changes;
 }

@@ -12,6 +12,8 @@ struct side {
 struct change {
 	const struct row *row; /* any of them, for the names */
 	struct side old, new;
+	/* By how much the mean has grown. INFINITY if the span vanished, -INFINITY if it is new. */
+	double percent;
 	bool by_self_time; /* some were folded, and have no total */
 };
 
@@ -23,5 +25,3 @@ GArray *profiles_compare(const struct profile *old, const struct profile *new, u
 
 /* Nanoseconds per call. The side's count is not 0. */
 double change_mean(const struct change *change, const struct side *side);
-/* By how much the mean has grown, maybe infinitely. Neither count is 0. */
-double change_percent(const struct change *change);

@@ -1,11 +1,24 @@
 #include "proto/stats/profile.h"
 
+#include <stdlib.h>
+
 #include "proto/event/text.h"
 #include "shm/patterns.h"
 
+enum {
+	BLOCK_SIZE = 64 * 1024
+};
+
 struct profile {
 	const char *categories;
-	GHashTable *names, *groups, *rows; /* sets that own their members */
+	GHashTable *names, *groups;
+	GHashTable *other_rows; /* than the first of each name */
+	GPtrArray *rows;        /* with the roots, each after its parent */
+
+	/* Hold the names and rows, of which there may be millions. */
+	GPtrArray *blocks;
+	char *unused;
+	size_t room;
 };
 
 static unsigned hash_word(uint64_t word)
@@ -71,11 +84,10 @@ static int row_equal(const void *a, const void *b)
 	return left->name == right->name && left->parent == right->parent;
 }
 
-static void row_free(void *row)
+static void row_clear(void *row)
 {
 	histogram_clear(&((struct row *)row)->durations);
 	g_free(((struct row *)row)->splits);
-	g_free(row);
 }
 
 struct profile *profile_new(const char *categories)
@@ -84,9 +96,11 @@ struct profile *profile_new(const char *categories)
 
 	*profile = (struct profile){
 		.categories = categories,
-		.names = g_hash_table_new_full(name_hash, name_equal, g_free, NULL),
+		.names = g_hash_table_new(name_hash, name_equal),
 		.groups = g_hash_table_new_full(group_hash, group_equal, group_free, NULL),
-		.rows = g_hash_table_new_full(row_hash, row_equal, row_free, NULL),
+		.other_rows = g_hash_table_new(row_hash, row_equal),
+		.rows = g_ptr_array_new_with_free_func(row_clear),
+		.blocks = g_ptr_array_new_with_free_func(g_free),
 	};
 	return profile;
 }
@@ -96,10 +110,25 @@ void profile_free(struct profile *profile)
 	if (!profile)
 		return;
 
-	g_hash_table_unref(profile->rows);
+	g_ptr_array_unref(profile->rows);
+	g_hash_table_unref(profile->other_rows);
 	g_hash_table_unref(profile->groups);
 	g_hash_table_unref(profile->names);
+	g_ptr_array_unref(profile->blocks);
 	g_free(profile);
+}
+
+static void *allocate(struct profile *profile, size_t size)
+{
+	size += -size % G_ALIGNOF(struct row);
+	if (size > profile->room) {
+		profile->room = MAX(size, BLOCK_SIZE);
+		profile->unused = g_malloc(profile->room);
+		g_ptr_array_add(profile->blocks, profile->unused);
+	}
+	profile->room -= size;
+	profile->unused += size;
+	return profile->unused - size;
 }
 
 static struct span_name name_key(struct text category, struct text name)
@@ -111,44 +140,44 @@ static struct span_name name_key(struct text category, struct text name)
 	};
 }
 
-static const struct span_name *add_name(struct profile *profile, const char *category,
-					const char *name)
+static struct text put_text(char *at, struct text text)
 {
-	struct span_name key = name_key((struct text){ category, strlen(category) },
-					(struct text){ name, strlen(name) });
-	/* Texts that are not valid may have become the same. */
-	struct span_name *added = g_hash_table_lookup(profile->names, &key);
-	char *texts;
+	*(char *)mempcpy(at, text.bytes, text.size) = '\0';
+	return (struct text){ at, text.size };
+}
 
-	if (added)
-		return added;
+static struct span_name *add_name(struct profile *profile, const struct span_name *key)
+{
+	struct span_name *added =
+		allocate(profile, sizeof(*added) + key->category.size + key->name.size + 2);
+	char *texts = (char *)(added + 1);
 
-	added = g_malloc(sizeof(*added) + key.category.size + key.name.size + 2);
-	texts = (char *)(added + 1);
-	*added = key;
-	added->category.bytes = memcpy(texts, category, key.category.size + 1);
-	added->name.bytes = memcpy(texts + key.category.size + 1, name, key.name.size + 1);
-	added->own = g_str_equal(category, site_waiting.category->name) &&
-		     g_str_has_prefix(name, "tracedd: ");
-	added->wanted = !added->own &&
-			(!profile->categories || patterns_match(profile->categories, category));
+	*added = *key;
+	added->category = put_text(texts, key->category);
+	added->name = put_text(texts + key->category.size + 1, key->name);
+	added->own = g_str_equal(texts, site_waiting.category->name) &&
+		     g_str_has_prefix(added->name.bytes, "tracedd: ");
+	added->wanted =
+		!added->own && (!profile->categories || patterns_match(profile->categories, texts));
 	g_hash_table_add(profile->names, added);
 	return added;
 }
 
-const struct span_name *profile_name(struct profile *profile, struct text category,
-				     struct text name)
+struct span_name *profile_name(struct profile *profile, struct text category, struct text name)
 {
 	struct span_name key = name_key(category, name);
-	const struct span_name *found = g_hash_table_lookup(profile->names, &key);
+	struct span_name *found = g_hash_table_lookup(profile->names, &key);
 	g_autofree char *valid_category = NULL, *valid_name = NULL;
 
 	if (found)
 		return found;
+	if (text_is_valid(category) && text_is_valid(name))
+		return add_name(profile, &key);
 
 	valid_category = text_make_valid(category);
 	valid_name = text_make_valid(name);
-	return add_name(profile, valid_category, valid_name);
+	return profile_name(profile, (struct text){ valid_category, strlen(valid_category) },
+			    (struct text){ valid_name, strlen(valid_name) });
 }
 
 struct group *profile_group(struct profile *profile, unsigned grouping, struct thread *thread,
@@ -165,6 +194,7 @@ struct group *profile_group(struct profile *profile, unsigned grouping, struct t
 		group = g_memdup2(&key, sizeof(key));
 		group->root.group = group;
 		g_hash_table_add(profile->groups, group);
+		g_ptr_array_add(profile->rows, &group->root);
 	}
 	if (grouping & GROUP_BY_PROCESS) {
 		thread_ref(thread);
@@ -174,9 +204,11 @@ struct group *profile_group(struct profile *profile, unsigned grouping, struct t
 	return group;
 }
 
-struct row *profile_row(struct profile *profile, struct row *parent, const struct span_name *name)
+static struct row *add_row(struct profile *profile, struct row *parent, struct span_name *name)
 {
-	struct row key = {
+	struct row *row = allocate(profile, sizeof(*row));
+
+	*row = (struct row){
 		.name = name,
 		.parent = parent,
 		.group = parent->group,
@@ -184,83 +216,121 @@ struct row *profile_row(struct profile *profile, struct row *parent, const struc
 		.min_ns = UINT64_MAX,
 		.max_at = UINT64_MAX,
 	};
-	struct row *row = g_hash_table_lookup(profile->rows, &key);
-
-	if (!row) {
-		row = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(profile->rows, row);
-	}
+	g_ptr_array_add(profile->rows, row);
+	if (name->first_row)
+		g_hash_table_add(profile->other_rows, row);
+	else
+		name->first_row = row;
 	return row;
+}
+
+struct row *profile_row(struct profile *profile, struct row *parent, struct span_name *name)
+{
+	struct row *row = name->first_row;
+
+	if (row && row->parent != parent)
+		row = g_hash_table_lookup(profile->other_rows,
+					  &(struct row){ .name = name, .parent = parent });
+	return row ? row : add_row(profile, parent, name);
 }
 
 GPtrArray *profile_rows(const struct profile *profile)
 {
-	GPtrArray *rows = g_ptr_array_sized_new(g_hash_table_size(profile->rows));
-	GHashTableIter each;
-	struct row *row;
+	GPtrArray *rows = g_ptr_array_sized_new(profile->rows->len);
 
-	g_hash_table_iter_init(&each, profile->rows);
-	while (g_hash_table_iter_next(&each, (void **)&row, NULL))
-		if (row->count > 0)
-			g_ptr_array_add(rows, row);
+	for (unsigned i = 0; i < profile->rows->len; i++)
+		if (((struct row *)profile->rows->pdata[i])->count > 0)
+			g_ptr_array_add(rows, profile->rows->pdata[i]);
 	return rows;
 }
 
-static int compare_siblings(const struct row *a, const struct row *b)
+static int compare_groups(const struct group *left, const struct group *right)
 {
-	const struct group *left = a->group, *right = b->group;
-
-	if (a->subtree_ns != b->subtree_ns)
-		return ORDER(b->subtree_ns, a->subtree_ns);
-	if (a->name)
-		return span_name_compare(a->name, b->name);
 	if (left->pid != right->pid)
 		return ORDER(left->pid, right->pid);
 	return left->tid != right->tid ? ORDER(left->tid, right->tid)
 				       : ORDER(left->context, right->context);
 }
 
-static int compare_places(const void *a, const void *b)
+/* Spares most comparisons a cache miss on the row. */
+struct ranked {
+	uint64_t value;
+	struct row *row;
+};
+
+static int compare_values(const void *a, const void *b)
+{
+	return ORDER(((const struct ranked *)b)->value, ((const struct ranked *)a)->value);
+}
+
+static int compare_equals(const void *a, const void *b)
 {
 	const struct row *left = *(struct row *const *)a, *right = *(struct row *const *)b;
-	int by_depth = ORDER(left->depth, right->depth);
 
-	while (left->depth > right->depth)
-		left = left->parent;
-	while (right->depth > left->depth)
-		right = right->parent;
-	if (left == right)
-		return by_depth;
+	if (left->name && right->name)
+		return span_name_compare(left->name, right->name);
+	return left->name || right->name ? ORDER(left->depth, right->depth)
+					 : compare_groups(left->group, right->group);
+}
 
-	while (left->parent != right->parent) {
-		left = left->parent;
-		right = right->parent;
+void rows_sort(GPtrArray *rows, row_value *value, const void *context)
+{
+	g_autofree struct ranked *all = g_new(struct ranked, rows->len + 1);
+
+	for (unsigned i = 0; i < rows->len; i++)
+		all[i] = (struct ranked){ value(rows->pdata[i], context), rows->pdata[i] };
+	qsort(all, rows->len, sizeof(*all), compare_values);
+
+	for (unsigned first = 0, i = 0; i < rows->len; i++) {
+		rows->pdata[i] = all[i].row;
+		if (i + 1 < rows->len && all[i + 1].value == all[i].value)
+			continue;
+		qsort((void *)(rows->pdata + first), i + 1 - first, sizeof(void *), compare_equals);
+		first = i + 1;
 	}
-	return compare_siblings(left, right);
+}
+
+static uint64_t subtree_ns_of(const struct row *row, const void *context G_GNUC_UNUSED)
+{
+	return row->subtree_ns;
+}
+
+static void add_subtrees(GPtrArray *outline, struct row *first)
+{
+	for (struct row *row = first; row; row = row->next_sibling) {
+		g_ptr_array_add(outline, row);
+		add_subtrees(outline, row->first_child);
+	}
 }
 
 GPtrArray *profile_outline(struct profile *profile)
 {
-	g_autoptr(GHashTable) uncounted = g_hash_table_new(NULL, NULL);
-	GPtrArray *rows = profile_rows(profile);
-	unsigned counted = rows->len;
+	GPtrArray *rows = g_ptr_array_sized_new(profile->rows->len);
+	struct row *first_root = NULL;
 
-	/* The array grows meanwhile, so that the parents' parents are found too. */
-	for (unsigned i = 0; i < rows->len; i++) {
-		struct row *row = rows->pdata[i];
+	for (unsigned i = profile->rows->len; i-- > 0;) {
+		struct row *row = profile->rows->pdata[i];
 
-		row->subtree_ns = 0;
-		if (row->parent && row->parent->count == 0 &&
-		    g_hash_table_add(uncounted, row->parent))
-			g_ptr_array_add(rows, row->parent);
+		if (row->count == 0 && !row->is_above_count)
+			continue;
+		g_ptr_array_add(rows, row);
+		row->subtree_ns += row->count > 0 ? row->self_ns : 0;
+		if (row->parent) {
+			row->parent->subtree_ns += row->subtree_ns;
+			row->parent->is_above_count = true;
+		}
 	}
-	for (unsigned i = 0; i < counted; i++) {
-		struct row *row = rows->pdata[i];
 
-		for (struct row *above = row; above; above = above->parent)
-			above->subtree_ns += row->self_ns;
+	rows_sort(rows, subtree_ns_of, NULL);
+	for (unsigned i = rows->len; i-- > 0;) {
+		struct row *row = rows->pdata[i];
+		struct row **first = row->parent ? &row->parent->first_child : &first_root;
+
+		row->next_sibling = *first;
+		*first = row;
 	}
-	g_ptr_array_sort(rows, compare_places);
+	g_ptr_array_set_size(rows, 0);
+	add_subtrees(rows, first_root);
 	return rows;
 }
 

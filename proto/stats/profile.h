@@ -23,17 +23,22 @@ enum grouping {
 struct span_name {
 	struct text category, name; /* here with a NUL after them */
 	unsigned hash;
-	bool own;    /* one of tracedd's */
-	bool wanted; /* not that, and in the categories that were asked for */
+	bool own;              /* one of tracedd's */
+	bool wanted;           /* not that, and in the categories that were asked for */
+	struct row *first_row; /* most names have no other */
 };
 
 struct row {
 	const struct span_name *name; /* NULL in a group's root */
 	struct row *parent;
 	struct group *group;
-	unsigned depth; /* 0 in a root */
+	unsigned depth;      /* 0 in a root */
+	bool is_above_count; /* for profile_outline() */
 	uint64_t count, self_ns;
-	uint64_t subtree_ns; /* its self time and that of all under it; set by profile_outline() */
+
+	/* Set by profile_outline(). */
+	uint64_t subtree_ns; /* its self time and that of all under it */
+	struct row *first_child, *next_sibling;
 
 	/* These cover only the spans that were not folded; see row_is_timed(). */
 	uint64_t total_ns, min_ns, max_ns, max_at;
@@ -56,22 +61,25 @@ struct profile *profile_new(const char *categories);
 void profile_free(struct profile *profile);
 
 /* Each of these finds what it is asked for, or adds it. */
-const struct span_name *profile_name(struct profile *profile, struct text category,
-				     struct text name);
+struct span_name *profile_name(struct profile *profile, struct text category, struct text name);
 struct group *profile_group(struct profile *profile, unsigned grouping, struct thread *thread,
 			    uint64_t context);
-struct row *profile_row(struct profile *profile, struct row *parent, const struct span_name *name);
+struct row *profile_row(struct profile *profile, struct row *parent, struct span_name *name);
 
 /* The rows that count a span, in no order. The caller frees this array and those below. */
 GPtrArray *profile_rows(const struct profile *profile);
 /*
  * Those and all that they hang under, roots included. Each comes before what is under it, and
- * before its siblings with less time.
+ * before its siblings with less time. Call it once, when the profile is complete.
  */
 GPtrArray *profile_outline(struct profile *profile);
 /* The categories of all spans seen but tracedd's, wanted or not, in order. */
 GPtrArray *profile_categories(const struct profile *profile);
 
+typedef uint64_t row_value(const struct row *row, const void *context);
+
+/* Puts the greatest value first, and equal ones in the order of their names or groups. */
+void rows_sort(GPtrArray *rows, row_value *value, const void *context);
 /* By category, then by name. */
 int span_name_compare(const struct span_name *a, const struct span_name *b);
 

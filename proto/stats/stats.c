@@ -3,7 +3,7 @@
 #include "proto/event/fold.h"
 
 enum {
-	SHORTCUT_BITS = 14,
+	SHORTCUT_BITS = 17,
 	SPARES_MAX = 1024,
 };
 
@@ -122,8 +122,13 @@ static struct row *find_row(struct stats *stats, struct row *parent, const struc
 
 static inline struct row *row_of(struct stats *stats, struct row *parent, const struct event *event)
 {
-	uint64_t hash = ((uintptr_t)event->site + 3 * (uintptr_t)parent) * 0x9e3779b97f4a7c15;
-	struct shortcut *shortcut = &stats->shortcuts[hash >> (64 - SHORTCUT_BITS)];
+	uint64_t hash =
+		((uintptr_t)event->thread->process + 3 * (uintptr_t)parent) * 0x9e3779b97f4a7c15;
+	/* A process's sites follow one another, so that they do not collide however many they are.
+	 */
+	struct shortcut *shortcut =
+		&stats->shortcuts[((hash >> (64 - SHORTCUT_BITS)) + event->site->id) %
+				  G_N_ELEMENTS(stats->shortcuts)];
 
 	if (event->name.bytes)
 		return find_row(stats, parent, event);
@@ -202,8 +207,7 @@ static inline uint64_t count_span(struct stats *stats, const struct open_span *s
 static void count_folded(struct stats *stats, const struct event *event, struct row *parent,
 			 const struct fold_key *key, uint64_t value)
 {
-	const struct span_name *name =
-		profile_name(stats->profile, text_of(key->category), key->name);
+	struct span_name *name = profile_name(stats->profile, text_of(key->category), key->name);
 	uint64_t *reason = refusal(stats, name, event);
 	bool is_count = key->field == FOLD_COUNT;
 	struct row *row;
