@@ -8,7 +8,9 @@ enum {
 	/* Above the kernel's 2^22, and in decimal the original still shows. */
 	NUMBER_STEP = 10000000,
 	MADE_UP_FIRST = 9000000,
+	/* A file does not tell run-time names from sites, but writers intern few of the former. */
 	SITES_MAX = 32 * 1024,
+	INTERNED_SITES_MAX = 256 * 1024,
 	ANCESTORS_MAX = 256,
 };
 
@@ -307,7 +309,8 @@ const struct site *cast_site(struct cast *cast, struct actor *actor, const struc
 		return known->site;
 
 	own = own_site(key);
-	if (!own && key->name.size > 0 && cast->sites >= SITES_MAX)
+	if (!own && key->name.size > 0 &&
+	    cast->sites >= (key->is_interned ? INTERNED_SITES_MAX : SITES_MAX))
 		return NULL;
 	cast->sites++;
 	return add_site(actor, key, own);

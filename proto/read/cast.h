@@ -29,7 +29,8 @@ struct member {
 struct site_key {
 	struct text category, name, file;
 	uint32_t line;
-	bool is_bare; /* only a name, and no event's */
+	bool is_bare;     /* only a name, and no event's */
+	bool is_interned; /* the name; no part of the site's identity */
 };
 
 struct cast;

@@ -29,60 +29,63 @@ struct annotation {
 	struct text nested;
 };
 
-static struct annotation parse(struct perfetto_decoder *perfetto,
-			       const struct packet_sequence *sequence, struct text message)
+static void parse(struct perfetto_decoder *perfetto, const struct packet_sequence *sequence,
+		  struct text message, struct annotation *ret)
 {
-	struct annotation found = { .message = message, .name = { "", 0 } };
 	const struct interned *string;
 	struct wire_field field;
 
+	ret->name = (struct text){ "", 0 };
+	ret->interned_name = NULL;
+	ret->value.type = 0;
+	ret->shape = 0;
+	ret->message = message;
 	PERFETTO_FOREACH(&field, message)
 	{
 		switch (field.tag) {
 		case ANNOTATION_NAME_IID:
-			found.interned_name =
+			ret->interned_name =
 				id_table_find(&sequence->interned[INTERNED_KEY], field.value);
-			if (found.interned_name)
-				found.name = found.interned_name->text;
+			if (ret->interned_name)
+				ret->name = ret->interned_name->text;
 			break;
 		case ANNOTATION_NAME:
-			found.interned_name = NULL;
-			found.name = field.text;
+			ret->interned_name = NULL;
+			ret->name = field.text;
 			break;
 		case ANNOTATION_BOOL:
 		case ANNOTATION_UINT:
 		case ANNOTATION_INT:
 		case ANNOTATION_DOUBLE:
 		case ANNOTATION_POINTER:
-			found.value.word = field.value;
-			found.value.type = field.tag == ANNOTATION_INT      ? EXTRA_INT
-					   : field.tag == ANNOTATION_UINT   ? EXTRA_UINT
-					   : field.tag == ANNOTATION_DOUBLE ? EXTRA_DOUBLE
-					   : field.tag == ANNOTATION_BOOL   ? EXTRA_BOOL
-									    : EXTRA_POINTER;
+			ret->value.word = field.value;
+			ret->value.type = field.tag == ANNOTATION_INT      ? EXTRA_INT
+					  : field.tag == ANNOTATION_UINT   ? EXTRA_UINT
+					  : field.tag == ANNOTATION_DOUBLE ? EXTRA_DOUBLE
+					  : field.tag == ANNOTATION_BOOL   ? EXTRA_BOOL
+									   : EXTRA_POINTER;
 			break;
 		case ANNOTATION_STRING:
 		case ANNOTATION_JSON:
-			found.value.type = field.tag == ANNOTATION_JSON ? EXTRA_JSON : EXTRA_STRING;
-			found.value.text = field.text;
+			ret->value.type = field.tag == ANNOTATION_JSON ? EXTRA_JSON : EXTRA_STRING;
+			ret->value.text = field.text;
 			break;
 		case ANNOTATION_STRING_IID:
 			string = id_table_find(&sequence->interned[INTERNED_STRING], field.value);
-			found.value.type = EXTRA_STRING;
-			found.value.text = string ? string->text : text_of("");
+			ret->value.type = EXTRA_STRING;
+			ret->value.text = string ? string->text : text_of("");
 			break;
 		case ANNOTATION_NESTED:
 		case ANNOTATION_ENTRY:
 		case ANNOTATION_ELEMENT:
 		case ANNOTATION_PROTO:
-			found.shape = field.tag;
-			found.nested = field.text;
+			ret->shape = field.tag;
+			ret->nested = field.text;
 			break;
 		default:
 			break;
 		}
 	}
-	return found;
 }
 
 /* Whether to go on with a value, whose text would otherwise be too deep or be cut anyway. */
@@ -185,7 +188,7 @@ static void append_value(struct perfetto_decoder *perfetto, const struct packet_
 
 		if (field.tag != from->shape || !has_room(perfetto, depth))
 			continue;
-		child = parse(perfetto, sequence, field.text);
+		parse(perfetto, sequence, field.text, &child);
 		if (!is_array) {
 			json_append_text(out, child.name);
 			g_string_append_c(out, ':');
@@ -217,12 +220,13 @@ static struct draft_key key_of(struct perfetto_decoder *perfetto, struct actor *
 static void add(struct perfetto_decoder *perfetto, const struct packet_sequence *sequence,
 		struct actor *actor, struct text message, unsigned depth)
 {
-	struct annotation found = parse(perfetto, sequence, message);
 	struct draft *draft = &perfetto->decoder.draft;
 	GString *key = perfetto->key, *value = perfetto->value;
 	size_t prefix = key->len;
+	struct annotation found;
 	struct wire_field field;
 
+	parse(perfetto, sequence, message, &found);
 	/* Keys are cut at this length anyway. */
 	if (depth > 0 || found.shape == ANNOTATION_ENTRY)
 		g_string_append_len(key, found.name.bytes,

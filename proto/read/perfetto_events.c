@@ -239,6 +239,7 @@ static void add_name(struct perfetto_decoder *perfetto, const struct parsed *par
 	}
 
 	key = site_key_of(perfetto, parsed);
+	key.is_interned = is_cached;
 	draft_name(draft, perfetto->decoder.setup.cast, parsed->actor, key);
 	if (is_cached && !event->name.bytes) {
 		name->generation = perfetto->generation;
@@ -539,12 +540,13 @@ static bool take_slice(struct perfetto_decoder *perfetto, struct parsed *parsed,
 bool perfetto_take_event(struct perfetto_decoder *perfetto, const struct event_packet *packet,
 			 struct text message, struct shortcut *ret)
 {
-	static const struct parsed empty = { .category = { "", 0 } };
+	static const struct parsed empty; /* gcc would clear one with a slow `rep stos` */
 	struct draft *draft = &perfetto->decoder.draft;
 	struct parsed parsed = empty;
 
 	parsed.sequence = packet->sequence;
 	parsed.message = message;
+	parsed.category.bytes = "";
 	parse(perfetto, &parsed);
 	if (perfetto->malformed)
 		return false;

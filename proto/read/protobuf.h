@@ -31,9 +31,10 @@ static inline const uint8_t *get_varint(const uint8_t *at, const uint8_t *end, u
 	return NULL;
 }
 
-static inline const uint8_t *get_field(const uint8_t *at, const uint8_t *end,
-				       struct wire_field *ret)
+G_ALWAYS_INLINE static inline const uint8_t *get_field(const uint8_t *at, const uint8_t *end,
+						       struct wire_field *ret)
 {
+	*ret = (struct wire_field){ .tag = 0 };
 	at = get_varint(at, end, &ret->tag);
 	if (G_UNLIKELY(!at || ret->tag < VARINT_FIELD(1)))
 		return NULL;
