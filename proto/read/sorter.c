@@ -9,11 +9,21 @@ enum {
 	READ_SIZE = 16 * 1024, /* for each run */
 };
 
-/* Followed by the item's extras. Nothing is aligned. */
+/*
+ * Most of an item is zeros. So what is stored is a bit for each word that is not, then those
+ * words, and then the item's extras. Nothing is aligned.
+ */
 struct stored {
 	uint64_t rank;
 	struct item item;
 };
+
+enum {
+	STORED_WORDS = sizeof(struct stored) / sizeof(uint64_t),
+	MASK_SIZE = sizeof(uint32_t),
+};
+
+G_STATIC_ASSERT(STORED_WORDS <= 8 * MASK_SIZE && sizeof(struct stored) % sizeof(uint64_t) == 0);
 
 struct sort_key {
 	int64_t time;
@@ -24,7 +34,7 @@ struct sort_key {
 /* A batch that has been sorted and written. */
 struct run {
 	struct stored head;
-	const char *extras; /* of `head` */
+	const uint8_t *extras; /* of `head` */
 	uint64_t start, next, end;
 	GString *buffer;
 	size_t at;
@@ -39,6 +49,41 @@ struct sorter {
 	bool has_taken;    /* the head of the heap's first */
 	int error;
 };
+
+static void pack(GString *out, const struct stored *stored)
+{
+	uint8_t *start = (uint8_t *)string_reserve(out, MASK_SIZE + sizeof(*stored));
+	uint8_t *at = start + MASK_SIZE;
+	uint32_t mask = 0;
+
+	for (size_t i = 0; i < STORED_WORDS; i++) {
+		uint64_t word = load64((const uint8_t *)stored + i * sizeof(word));
+
+		store64(at, word);
+		at += word ? sizeof(word) : 0;
+		mask |= (uint32_t)(word != 0) << i;
+	}
+	store32(start, mask);
+	string_commit(out, (char *)at);
+}
+
+static size_t packed_size(const uint8_t *at)
+{
+	return MASK_SIZE + (size_t)__builtin_popcount(load32(at)) * sizeof(uint64_t);
+}
+
+/* Returns where the extras are. */
+static const uint8_t *unpack(const uint8_t *at, struct stored *ret)
+{
+	static const struct stored empty;
+	uint32_t mask = load32(at);
+
+	*ret = empty;
+	for (at += MASK_SIZE; mask; mask &= mask - 1, at += sizeof(uint64_t))
+		store64((uint8_t *)ret + (size_t)__builtin_ctz(mask) * sizeof(uint64_t),
+			load64(at));
+	return at;
+}
 
 static void free_run(void *pointer)
 {
@@ -80,13 +125,25 @@ static int compare_keys(const void *a, const void *b)
 	return (left->rank > right->rank) - (left->rank < right->rank);
 }
 
+/* Most writers' events are in order already. */
+static void sort_keys(GArray *keys)
+{
+	const struct sort_key *all = (void *)keys->data;
+
+	for (unsigned i = 1; i < keys->len; i++)
+		if (compare_keys(&all[i - 1], &all[i]) > 0) {
+			g_array_sort(keys, compare_keys);
+			return;
+		}
+}
+
 static void write_run(struct sorter *sorter)
 {
 	g_autoptr(GString) out = g_string_sized_new(2 * (size_t)WRITE_SIZE);
 	struct run *run = g_new0(struct run, 1);
 	GArray *keys = sorter->keys;
 
-	g_array_sort(keys, compare_keys);
+	sort_keys(keys);
 	run->start = sorter->scratch->size;
 	for (unsigned i = 0; i < keys->len && sorter->error == 0; i++) {
 		const struct sort_key *key = &g_array_index(keys, struct sort_key, i);
@@ -107,21 +164,23 @@ static void write_run(struct sorter *sorter)
 void sorter_add(struct sorter *sorter, const struct item *item, uint64_t rank)
 {
 	struct stored stored = { rank, *item };
-	struct sort_key key = { (int64_t)item->event.time, rank, (uint32_t)sorter->batch->len,
-				(uint32_t)sizeof(stored) + item->event.extras_size };
+	GString *batch = sorter->batch;
+	struct sort_key key = { (int64_t)item->event.time, rank, (uint32_t)batch->len, 0 };
 
-	append_bytes(sorter->batch, &stored, sizeof(stored));
+	stored.item.event.extras = NULL;
+	pack(batch, &stored);
 	if (item->event.extras_size > 0)
-		append_bytes(sorter->batch, item->event.extras, item->event.extras_size);
+		append_bytes(batch, item->event.extras, item->event.extras_size);
+	key.size = (uint32_t)batch->len - key.at;
 	g_array_append_val(sorter->keys, key);
-	if (sorter->batch->len >= BATCH_SIZE - WRITE_SIZE)
+	if (batch->len + sorter->keys->len * sizeof(key) >= BATCH_SIZE - WRITE_SIZE)
 		write_run(sorter);
 }
 
 void sorter_seal(struct sorter *sorter, bool leave_memory)
 {
 	if (sorter->runs->len == 0 && (!leave_memory || sorter->batch->len <= READ_SIZE)) {
-		g_array_sort(sorter->keys, compare_keys);
+		sort_keys(sorter->keys);
 		return;
 	}
 
@@ -150,16 +209,20 @@ static bool fill(struct sorter *sorter, struct run *run, size_t size)
 	return sorter->error == 0;
 }
 
+static const uint8_t *unread(const struct run *run)
+{
+	return (const uint8_t *)run->buffer->str + run->at;
+}
+
 static bool advance(struct sorter *sorter, struct run *run)
 {
-	if (!fill(sorter, run, sizeof(run->head)))
+	if (!fill(sorter, run, MASK_SIZE) || !fill(sorter, run, packed_size(unread(run))))
 		return false;
-	memcpy(&run->head, run->buffer->str + run->at, sizeof(run->head));
-	run->at += sizeof(run->head);
+	run->at += (size_t)(unpack(unread(run), &run->head) - unread(run));
 
 	if (!fill(sorter, run, run->head.item.event.extras_size))
 		return false;
-	run->extras = run->buffer->str + run->at;
+	run->extras = unread(run);
 	run->at += run->head.item.event.extras_size;
 	return true;
 }
@@ -196,12 +259,12 @@ bool sorter_next(struct sorter *sorter, struct item *ret)
 	const struct run *run;
 
 	if (sorter->next_key < sorter->keys->len) {
-		const char *at =
-			sorter->batch->str +
-			g_array_index(sorter->keys, struct sort_key, sorter->next_key++).at;
+		size_t at = g_array_index(sorter->keys, struct sort_key, sorter->next_key++).at;
+		struct stored stored;
+		const uint8_t *extras = unpack((const uint8_t *)sorter->batch->str + at, &stored);
 
-		memcpy(ret, at + offsetof(struct stored, item), sizeof(*ret));
-		item_set_extras(ret, (const uint8_t *)at + sizeof(struct stored));
+		*ret = stored.item;
+		item_set_extras(ret, extras);
 		return true;
 	}
 
@@ -213,7 +276,7 @@ bool sorter_next(struct sorter *sorter, struct item *ret)
 
 	run = heap->pdata[0];
 	*ret = run->head.item;
-	item_set_extras(ret, (const uint8_t *)run->extras);
+	item_set_extras(ret, run->extras);
 	return true;
 }
 
