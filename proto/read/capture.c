@@ -83,7 +83,8 @@ void capture_release(struct capture *capture)
 	thread_unref(thread);
 }
 
-struct capture *capture_new(struct part *first, GHashTable *numbers, struct read_result *remarks)
+struct capture *capture_new(const struct origin *origin, GHashTable *numbers, GHashTable *cpus,
+			    struct read_result *remarks)
 {
 	struct capture *capture = g_new(struct capture, 1);
 
@@ -92,13 +93,21 @@ struct capture *capture_new(struct part *first, GHashTable *numbers, struct read
 		.parts = g_ptr_array_new(),
 		.cast = cast_new(numbers),
 		.remarks = remarks,
-		.origin = first->origin,
+		.origin = *origin,
+		.cpus = cpus,
 		.queue_entry = { enqueue },
 		.queue = g_string_new(NULL),
 	};
-	g_ptr_array_add(capture->parts, first);
 	joiner_init(&capture->joiner, NULL);
 	return capture;
+}
+
+void capture_add(struct capture *capture, struct part *part, struct scratch *scratch)
+{
+	if (!capture->overlay && coverage_add(&capture->coverage, &part->survey))
+		capture->overlay = overlay_new(scratch);
+	capture->end_time = part->survey.end_time;
+	g_ptr_array_add(capture->parts, part);
 }
 
 void capture_free(struct capture *capture)
@@ -108,6 +117,7 @@ void capture_free(struct capture *capture)
 	while (capture_advance(capture));
 
 	g_string_free(capture->queue, true);
+	coverage_free(&capture->coverage);
 	joiner_free(&capture->joiner);
 	arranger_free(capture->arranger);
 	overlay_free(capture->overlay);
@@ -168,6 +178,7 @@ void capture_start(struct capture *capture, struct stage *next, bool queued)
 static int pump_part(struct capture *capture)
 {
 	struct part *part = capture->parts->pdata[capture->parts_done];
+	uint64_t before = part->file.decoder ? part->file.position : 0;
 	int r = 0;
 
 	if (!part->file.decoder) {
@@ -180,6 +191,7 @@ static int pump_part(struct capture *capture)
 	}
 	if (r == 0)
 		r = file_pump(&part->file);
+	capture->bytes_done += part->file.position - before;
 	if (r != 0)
 		return r;
 
@@ -199,4 +211,13 @@ int capture_pump(struct capture *capture)
 		capture->has_ended = true;
 	}
 	return r;
+}
+
+uint64_t capture_progress(const struct capture *capture)
+{
+	const struct part *first = capture->parts->pdata[0];
+
+	return capture->arranger
+		       ? (uint64_t)(arranger_progress(capture->arranger) * (double)first->file.size)
+		       : capture->bytes_done;
 }

@@ -34,7 +34,9 @@ struct capture {
 	struct arranger *arranger; /* NULL for tracedd's own */
 	struct overlay *overlay;   /* NULL unless they overlap */
 	struct joiner joiner;
+	struct coverage coverage;
 	unsigned parts_done;
+	uint64_t bytes_done;
 
 	/* While several are merged: items that are decoded and wait for their turn. */
 	struct stage queue_entry;
@@ -45,7 +47,10 @@ struct capture {
 };
 
 /* `numbers` is as for cast_new(). */
-struct capture *capture_new(struct part *first, GHashTable *numbers, struct read_result *remarks);
+struct capture *capture_new(const struct origin *origin, GHashTable *numbers, GHashTable *cpus,
+			    struct read_result *remarks);
+/* In the order of their ends. */
+void capture_add(struct capture *capture, struct part *part, struct scratch *scratch);
 void capture_free(struct capture *capture);
 struct decoder_setup capture_setup(struct capture *capture, const struct part *part,
 				   struct stage *next);
@@ -56,6 +61,8 @@ void capture_finish_part(struct capture *capture, struct part *part);
 void capture_start(struct capture *capture, struct stage *next, bool queued);
 /* Returns 1 if there is more, 0, or a negative errno. */
 int capture_pump(struct capture *capture);
+/* How much of its files the pumping has covered, in bytes. */
+uint64_t capture_progress(const struct capture *capture);
 /* Moves the next queued item into `head`; false if there is none. */
 bool capture_advance(struct capture *capture);
 /* Passes `head` on. */

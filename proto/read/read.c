@@ -14,7 +14,6 @@ struct reading {
 	size_t count;
 	GPtrArray *captures;
 	GHashTable *numbers, *cpus;
-	GHashTable *marks; /* of all surveys */
 	struct scratch scratch;
 	struct origin origin; /* of the whole */
 	/* Bytes of input, once for each pass. `total` is 0 while a pipe's size is unknown. */
@@ -123,59 +122,45 @@ static int by_end_time(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-/* Whether the part cannot simply follow those that the capture has. */
-static bool overlaps(const struct capture *capture, const struct part *part)
-{
-	for (unsigned i = 0; i < capture->parts->len; i++) {
-		const struct part *earlier = capture->parts->pdata[i];
-
-		if (survey_overlaps(&earlier->survey, &part->survey))
-			return true;
-	}
-	return false;
-}
-
-static void add_to_capture(struct reading *reading, struct part *part)
+static struct capture *capture_for(struct reading *reading, const struct part *part)
 {
 	struct capture *capture;
 
 	for (unsigned i = 0; i < reading->captures->len; i++) {
 		capture = reading->captures->pdata[i];
-		if (!is_same_host(&capture->origin, &part->origin))
-			continue;
-
-		if (!capture->overlay && overlaps(capture, part))
-			capture->overlay = overlay_new(&reading->scratch);
-		g_ptr_array_add(capture->parts, part);
-		capture->end_time = part->survey.end_time;
-		return;
+		if (is_same_host(&capture->origin, &part->origin))
+			return capture;
 	}
 
-	capture = capture_new(part, reading->numbers, reading->remarks);
-	capture->end_time = part->survey.end_time;
-	capture->cpus = reading->cpus;
+	capture = capture_new(&part->origin, reading->numbers, reading->cpus, reading->remarks);
 	if (reading->captures->len > 0)
 		capture->host_salt = hash_word(1, part->number);
 	g_ptr_array_add(reading->captures, capture);
+	return capture;
 }
 
 static int group_parts(struct reading *reading)
 {
+	g_autoptr(GHashTable) marks = g_hash_table_new(NULL, NULL);
 	g_autoptr(GPtrArray) parts = g_ptr_array_new();
 
 	for (struct part *part = reading->parts; part < reading->parts + reading->count; part++) {
-		int r = needs_survey(reading, part) ? look_at(reading, part, &part->survey.stage)
-						    : 0;
+		int r;
 
+		g_ptr_array_add(parts, part);
+		if (!needs_survey(reading, part))
+			continue;
+		survey_start(&part->survey, marks);
+		r = look_at(reading, part, &part->survey.stage);
+		survey_finish(&part->survey);
 		if (r < 0)
 			return r;
-		survey_finish(&part->survey);
-		g_ptr_array_add(parts, part);
 	}
 
 	g_ptr_array_sort(parts, by_end_time);
 	for (unsigned i = 0; i < parts->len; i++)
-		add_to_capture(reading, parts->pdata[i]);
+		capture_add(capture_for(reading, parts->pdata[i]), parts->pdata[i],
+			    &reading->scratch);
 	return 0;
 }
 
@@ -341,27 +326,12 @@ static int make_filter(struct reading *reading, struct filter *ret)
 	return problem ? -EINVAL : 0;
 }
 
-static uint64_t bytes_done(const struct capture *capture)
-{
-	uint64_t done = 0;
-
-	if (capture->arranger)
-		return (uint64_t)(arranger_progress(capture->arranger) *
-				  (double)first_part(capture)->file.size);
-	for (unsigned i = 0; i < capture->parts->len; i++) {
-		const struct file *file = &((struct part *)capture->parts->pdata[i])->file;
-
-		done += i < capture->parts_done || file->decoder ? file->position : 0;
-	}
-	return done;
-}
-
 static int pump(struct reading *reading, struct capture *capture)
 {
-	uint64_t before = bytes_done(capture);
+	uint64_t before = capture_progress(capture);
 	int r = capture_pump(capture);
 
-	return tell(reading, bytes_done(capture) - before, r);
+	return tell(reading, capture_progress(capture) - before, r);
 }
 
 /* Returns 1 if the capture has a new head, 0, or a negative errno. */
@@ -466,7 +436,6 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 		.count = count,
 		.captures = g_ptr_array_new_with_free_func((GDestroyNotify)capture_free),
 		.numbers = count > 1 ? g_hash_table_new(NULL, NULL) : NULL,
-		.marks = g_hash_table_new(NULL, NULL),
 		.cpus = g_hash_table_new(NULL, NULL),
 		.scratch = { .fd = -1, .remarks = ret },
 	};
@@ -475,7 +444,6 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 	remarks_init(ret);
 	for (size_t i = 0; i < count; i++) {
 		file_init(&reading.parts[i].file, &inputs[i], options->cancel_fd, ret);
-		survey_init(&reading.parts[i].survey, reading.marks);
 		reading.parts[i].number = (unsigned)i;
 	}
 
@@ -489,7 +457,6 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 	}
 	g_ptr_array_unref(reading.captures);
 	g_clear_pointer(&reading.numbers, g_hash_table_unref);
-	g_hash_table_unref(reading.marks);
 	g_hash_table_unref(reading.cpus);
 	scratch_close(&reading.scratch);
 	g_free(reading.parts);
