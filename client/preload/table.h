@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "shm/hash.h"
+
 struct table_slot {
 	_Atomic uint64_t key, value;
 };
@@ -19,13 +21,6 @@ struct table_slots {
 struct table {
 	struct table_slots *_Atomic slots;
 };
-
-/* Folds a word into a hash. Keys that are such hashes stand for what went into them. */
-static inline uint64_t hash_word(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	return hash ^ hash >> 29;
-}
 
 static inline size_t table_home(uint64_t key)
 {

@@ -3,6 +3,7 @@
 
 #include "proto/event/event.h"
 #include "proto/event/origin.h"
+#include "proto/text/append.h"
 
 struct encoder {
 	struct sink sink;
@@ -28,12 +29,7 @@ struct encoder_options {
 /* Room for `size` more bytes; encoder_commit() then takes the end of what was written there. */
 static inline char *encoder_reserve(struct encoder *encoder, size_t size)
 {
-	GString *out = encoder->out;
-	size_t len = out->len;
-
-	if (G_UNLIKELY(out->allocated_len - len <= size))
-		g_string_set_size(out, len + size)->len = len;
-	return out->str + len;
+	return string_reserve(encoder->out, size);
 }
 
 static inline void encoder_commit(struct encoder *encoder, const char *end)

@@ -1,5 +1,7 @@
 #include "proto/event/event.h"
 
+#include <math.h>
+
 static const union {
 	struct category category;
 	char room[sizeof(struct category) + sizeof("tracedd")];
@@ -39,17 +41,20 @@ enum implied {
 	IMPLIED_COUNT
 };
 
-static const struct site implied_keys[IMPLIED_COUNT] = {
-	[IMPLIED_TRUNCATED] = { .name = "truncated" },
-	[IMPLIED_CUT] = { .name = "text_cut" },
-	[IMPLIED_CONTEXT] = { .name = "context" },
-	[IMPLIED_GROUP] = { .name = "context_group" },
+const struct site key_context = { .name = "context" };
+const struct site key_context_group = { .name = "context_group" };
+
+static const struct site *const implied_keys[IMPLIED_COUNT] = {
+	[IMPLIED_TRUNCATED] = &(const struct site){ .name = "truncated" },
+	[IMPLIED_CUT] = &(const struct site){ .name = "text_cut" },
+	[IMPLIED_CONTEXT] = &key_context,
+	[IMPLIED_GROUP] = &key_context_group,
 };
 
 static void set_key(struct extra *extra, const struct site *key)
 {
 	extra->key_site = key;
-	extra->key = (struct text){ key->name, strlen(key->name) };
+	extra->key = text_of(key->name);
 }
 
 const uint8_t *extra_read(const struct process *process, const uint8_t *at, struct extra *ret)
@@ -67,13 +72,7 @@ const uint8_t *extra_read(const struct process *process, const uint8_t *at, stru
 		ret->key = (struct text){ (const char *)at + 1, *at };
 		at += 1 + ret->key.size;
 	}
-
-	if (!extra_is_text(ret->type)) {
-		ret->word = load64(at);
-		return at + sizeof(uint64_t);
-	}
-	ret->text = (struct text){ (const char *)at + sizeof(uint16_t), load16(at) };
-	return at + sizeof(uint16_t) + ret->text.size;
+	return extra_read_value(at, ret);
 }
 
 static uint8_t *put_key(uint8_t *at, enum extra_type type, const char *key)
@@ -151,22 +150,25 @@ bool extra_next(struct extra_reader *reader, struct extra *ret)
 		ret->word = implied_value(event, which);
 		if (ret->word) {
 			ret->type = which < IMPLIED_CONTEXT ? EXTRA_BOOL : EXTRA_UINT;
-			set_key(ret, &implied_keys[which]);
+			set_key(ret, implied_keys[which]);
 			return true;
 		}
 	}
 	return false;
 }
 
-uint64_t event_flow_id(const struct event *event, const struct extra *flow)
+struct counter_parts event_counter(const struct event *event)
 {
 	const struct process *process = event->thread->process;
-	/* With the pid, as every daemon's ids count from 1 and their files may be merged. */
-	uint64_t mix = (process->id ^ (uint64_t)process->pid << 32) * 0x9e3779b97f4a7c15;
+	struct counter_parts counter;
+	const uint8_t *at = extra_read(process, event->extras, &counter.value);
+	struct extra other;
 
-	if (flow->type >= EXTRA_GLOBAL_FLOW)
-		return flow->word;
-
-	mix = (mix ^ mix >> 31) * 0xbf58476d1ce4e5b9;
-	return flow->word ^ mix ^ mix >> 29;
+	counter.on_graph = counter.value.type != EXTRA_DOUBLE || isfinite(counter.value.real);
+	counter.as_instant = !counter.on_graph;
+	while (!counter.as_instant && at < event->extras + event->extras_size) {
+		at = extra_read(process, at, &other);
+		counter.as_instant = extra_is_argument(other.type) || extra_is_flow(&other);
+	}
+	return counter;
 }

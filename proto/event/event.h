@@ -10,6 +10,7 @@
 
 #include "proto/event/source.h"
 #include "shm/functions.h"
+#include "shm/hash.h"
 #include "shm/record.h"
 
 enum {
@@ -29,12 +30,14 @@ enum {
 	EVENT_CUT = 2,       /* text or extras past the limit were left out */
 };
 
+enum track_kind {
+	TRACK_FIBER = 1,
+	TRACK_ASYNC
+};
+
 /* A stack of spans that belongs to a process and not to one thread. */
 struct track {
-	enum {
-		TRACK_FIBER = 1,
-		TRACK_ASYNC
-	} kind;
+	enum track_kind kind;
 	uint64_t id;        /* the program's */
 	const char *name;   /* the fiber's; or the literal name of the operation's first event */
 	uint64_t sink_word; /* 0 at first, then the sink's own */
@@ -45,6 +48,11 @@ struct text {
 	const char *bytes;
 	size_t size;
 };
+
+static inline struct text text_of(const char *string)
+{
+	return (struct text){ string, strlen(string) };
+}
 
 struct event {
 	uint64_t time;    /* CLOCK_BOOTTIME nanoseconds, below 2^63; of a COMPLETE, its end */
@@ -73,6 +81,9 @@ extern const struct site
 extern const struct site site_switches_lost; /* instant; UINT "count", of all processes together */
 extern const struct site site_state; /* see state.h; it has no number, and no file names it */
 
+/* The keys of the arguments that an event's context and group imply. */
+extern const struct site key_context, key_context_group;
+
 /* tracedd's own sites by number, from 0, and NULL after the last. */
 extern const struct site *const own_sites[];
 uint32_t own_site_number(const struct site *site);
@@ -100,6 +111,17 @@ struct extra_reader {
 	const struct event *event;
 	unsigned implied;
 };
+
+/* Reads what follows the head and the key of an extra whose type is set, and returns its end. */
+static inline const uint8_t *extra_read_value(const uint8_t *at, struct extra *extra)
+{
+	if (!extra_is_text(extra->type)) {
+		extra->word = load64(at);
+		return at + sizeof(uint64_t);
+	}
+	extra->text = (struct text){ (const char *)at + sizeof(uint16_t), load16(at) };
+	return at + sizeof(uint16_t) + extra->text.size;
+}
 
 /* Reads the extra at `at` in a validated payload, and returns where the next one starts. */
 const uint8_t *extra_read(const struct process *process, const uint8_t *at, struct extra *ret);
@@ -143,8 +165,7 @@ static inline bool event_is_heap_record(const struct event *event)
 
 static inline struct text event_name(const struct event *event)
 {
-	return event->name.bytes ? event->name
-				 : (struct text){ event->site->name, strlen(event->site->name) };
+	return event->name.bytes ? event->name : text_of(event->site->name);
 }
 
 static inline bool extra_is_flow(const struct extra *extra)
@@ -158,7 +179,23 @@ static inline bool extra_ends_flow(const struct extra *extra)
 }
 
 /* An id for the flow that no flow of another process shares, unless both are global. */
-uint64_t event_flow_id(const struct event *event, const struct extra *flow);
+static inline uint64_t event_flow_id(const struct event *event, const struct extra *flow)
+{
+	const struct process *process = event->thread->process;
+
+	/* With the pid, as every daemon's ids count from 1 and their files may be merged. */
+	return flow->type >= EXTRA_GLOBAL_FLOW
+		       ? flow->word
+		       : flow->word ^ hash_word(process->id, (uint64_t)process->pid << 32);
+}
+
+/* A graph has no NaN, infinity, arguments or flows, so a counter with any is an instant too. */
+struct counter_parts {
+	struct extra value;
+	bool on_graph, as_instant;
+};
+
+struct counter_parts event_counter(const struct event *event);
 
 /*
  * Takes events, which are valid during the call only. A sink that keeps state for a thread or a

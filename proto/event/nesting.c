@@ -269,48 +269,35 @@ static void open_window(struct nesting *nesting, uint64_t time)
 		show_held(nesting, UINT64_MAX);
 }
 
-void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor *cursor,
-		  uint64_t until)
+bool place_take_record(const struct place *place, const struct record *record)
 {
-	const struct place place = { nesting, &nesting->tracks.outlet,
-				     tracks_of_thread(&nesting->tracks, thread), &cursor->label };
-	struct record record;
+	unsigned kind = record_kind(record);
 
-	if (cursor->at != cursor->end)
-		states_reach(&nesting->tracks, cursor_time(cursor));
-	for (;;) {
-		unsigned kind;
+	if (G_UNLIKELY(!place->nesting->is_open && record->time >= place->outlet->filter.since))
+		open_window(place->nesting, record->time);
+	if (G_UNLIKELY(!place->thread->process->wanted))
+		return true;
 
-		place_take_run(&place, cursor, until);
-		if (!cursor_next(cursor, until, &record))
-			return;
-
-		kind = record_kind(&record);
-		if (G_UNLIKELY(!nesting->is_open && record.time >= place.outlet->filter.since))
-			open_window(nesting, record.time);
-		if (G_UNLIKELY(!place.thread->process->wanted))
-			continue;
-
-		if (G_LIKELY(record_is_event(kind))) {
-			place_take_event(&place, &record);
-		} else if (kind == RECORD_STATE) {
-			states_take(&nesting->tracks, place.thread, record.time,
-				    (uint16_t)(record.tag >> TAG_SITE_SHIFT));
-		} else if (record.time > place.outlet->filter.until) {
-			continue;
-		} else if (kind == RECORD_GAP) {
-			place_take_gap(&place, &record);
-		} else if (kind == RECORD_NOTICE) {
-			take_notice(&place, &record);
-		} else if (kind == RECORD_WAIT_BEGIN) {
-			place.thread->wait_start = record.time;
-		} else if (kind == RECORD_WAIT_END) {
-			take_wait_end(&place, record.time);
-		} else {
-			take_exit(&place, record.time);
-			return;
-		}
+	if (G_LIKELY(record_is_event(kind))) {
+		place_take_event(place, record);
+	} else if (kind == RECORD_STATE) {
+		states_take(&place->nesting->tracks, place->thread, record->time,
+			    (uint16_t)(record->tag >> TAG_SITE_SHIFT));
+	} else if (record->time > place->outlet->filter.until) {
+		return true;
+	} else if (kind == RECORD_GAP) {
+		place_take_gap(place, record);
+	} else if (kind == RECORD_NOTICE) {
+		take_notice(place, record);
+	} else if (kind == RECORD_WAIT_BEGIN) {
+		place->thread->wait_start = record->time;
+	} else if (kind == RECORD_WAIT_END) {
+		take_wait_end(place, record->time);
+	} else {
+		take_exit(place, record->time);
+		return false;
 	}
+	return true;
 }
 
 void nesting_end_states(struct nesting *nesting, uint64_t time)

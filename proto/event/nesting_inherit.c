@@ -27,8 +27,8 @@ static void inherit_shared(struct stack *from, void *context)
 
 	if (from->depth == 0 && from->gap_until == 0)
 		return;
-	to = tracks_get(heir->tracks, heir->process, from->thread, shared->category, from->track.id,
-			shared->category ? from->track.name : shared->fiber_name);
+	to = tracks_get(heir->tracks, heir->process, from->thread, shared->node.scope,
+			from->track.id, shared->node.scope ? from->track.name : shared->fiber_name);
 	stack_copy(to, from, &heir->tracks->outlet, &heir->process->selection);
 	tracks_put(heir->tracks, heir->process, to);
 }

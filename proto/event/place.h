@@ -25,8 +25,8 @@ struct place {
 /* Counts events that the thread lost between two times, and shows them if that is in the window. */
 void place_report_lost(const struct place *place, uint64_t first, uint64_t last, uint64_t count);
 void place_take_event(const struct place *place, const struct record *record);
-/* Takes as many of the cursor's records up to `until` as need none of the general rules. */
-void place_take_run(const struct place *place, struct cursor *cursor, uint64_t until);
+/* False if the record was the thread's last. */
+bool place_take_record(const struct place *place, const struct record *record);
 void place_take_gap(const struct place *place, const struct record *record);
 /* Call before and after using a stack at `time`. */
 void place_doubt_if_in_gap(const struct place *place, struct stack *stack, uint64_t time);

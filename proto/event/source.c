@@ -135,17 +135,8 @@ struct thread *thread_new(struct process *process, int32_t tid, const char *name
 	return thread;
 }
 
-struct thread *thread_ref(struct thread *thread)
+void thread_free(struct thread *thread)
 {
-	thread->refs++;
-	return thread;
-}
-
-void thread_unref(struct thread *thread)
-{
-	if (!thread || --thread->refs > 0)
-		return;
-
 	index_return(&thread_indexes, thread->index);
 	thread_unref(thread->subject);
 	process_unref(thread->process);

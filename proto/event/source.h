@@ -71,9 +71,21 @@ static inline const struct category *process_category(const struct process *proc
 }
 
 struct thread *thread_new(struct process *process, int32_t tid, const char *name);
-struct thread *thread_ref(struct thread *thread);
-void thread_unref(struct thread *thread);
 void thread_rename(struct thread *thread, const char *name);
+/* For thread_unref() alone. */
+void thread_free(struct thread *thread);
+
+static inline struct thread *thread_ref(struct thread *thread)
+{
+	thread->refs++;
+	return thread;
+}
+
+static inline void thread_unref(struct thread *thread)
+{
+	if (thread && G_UNLIKELY(--thread->refs == 0))
+		thread_free(thread);
+}
 
 /* The entry for a process's or thread's `index` in a table of state; NULL until it is set. */
 static inline void **table_entry(GPtrArray *table, uint32_t index)

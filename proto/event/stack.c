@@ -13,7 +13,7 @@ static bool is_ghost(const struct span *span)
 static void clear_span(struct span *span)
 {
 	if (G_UNLIKELY(span->saved || span->notes)) {
-		g_clear_pointer(&span->saved, g_byte_array_unref);
+		g_clear_pointer(&span->saved, g_free);
 		g_clear_pointer(&span->notes, g_byte_array_unref);
 	}
 }
@@ -50,14 +50,31 @@ static void keep_bytes(GByteArray **array, const uint8_t *bytes, uint32_t size)
 					     size);
 }
 
-static void describe(const struct stack *stack, const struct span *span, struct event *event)
+/* `name` has no bytes, or they are among the extras. */
+static struct saved *save(const uint8_t *extras, uint32_t size, struct text name)
+{
+	struct saved *saved = g_malloc(sizeof(*saved) + size);
+
+	*saved = (struct saved){ name, size };
+	memcpy(saved->extras, extras, size);
+	if (name.bytes)
+		saved->name.bytes = (char *)saved->extras + (name.bytes - (const char *)extras);
+	return saved;
+}
+
+/* An async operation's id is its track's, and needs no copy. */
+static bool is_only_id(const struct stack *stack, const struct event *event)
+{
+	return stack->track.kind == TRACK_ASYNC && event->extras_size == EXTRA_WORD_SIZE &&
+	       event->extras[0] == EXTRA_ID;
+}
+
+static void describe(const struct span *span, struct event *event)
 {
 	event->site = span->site;
 	event->context = span->context;
 	event->group = span->group;
-	event->name = span->saved ? extras_name(stack->thread->process, span->saved->data,
-						span->saved->len)
-				  : (struct text){ NULL, 0 };
+	event->name = span->saved ? span->saved->name : (struct text){ NULL, 0 };
 }
 
 void stack_notice(struct stack *stack, struct outlet *outlet, const struct site *site,
@@ -79,16 +96,21 @@ static void show_below(struct stack *stack, struct outlet *outlet, const struct 
 		struct event event = { .time = span->time,
 				       .kind = EVENT_BEGIN,
 				       .flags = span->flags };
+		uint8_t id[EXTRA_WORD_SIZE];
 
 		if (span->state != SPAN_HELD)
 			continue;
 		if (span->time > time)
 			break;
 
-		describe(stack, span, &event);
+		describe(span, &event);
 		if (span->saved) {
-			event.extras = span->saved->data;
-			event.extras_size = span->saved->len;
+			event.extras = span->saved->extras;
+			event.extras_size = span->saved->size;
+		} else if (stack->track.kind == TRACK_ASYNC) {
+			store64(store32(id, EXTRA_ID), stack->track.id);
+			event.extras = id;
+			event.extras_size = sizeof(id);
 		}
 		span->state = SPAN_SHOWN;
 		stack->shown++;
@@ -167,8 +189,9 @@ void stack_begin(struct stack *stack, struct outlet *outlet, struct event *event
 		.flags = event->flags,
 	};
 	stack->real++;
-	if (G_UNLIKELY(event->extras_size) && (hold || event->name.bytes))
-		keep_bytes(&span->saved, event->extras, event->extras_size);
+	if (G_UNLIKELY(event->extras_size) && (hold || event->name.bytes) &&
+	    !is_only_id(stack, event))
+		span->saved = save(event->extras, event->extras_size, event->name);
 
 	if (!hold) {
 		stack->shown++;
@@ -206,7 +229,7 @@ static void end_span(struct stack *stack, struct outlet *outlet, struct span *sp
 			truncated = (struct event){ .kind = EVENT_END, .flags = EVENT_TRUNCATED };
 		event->time = stack->last;
 		event->start = span->time;
-		describe(stack, span, event);
+		describe(span, event);
 		if (G_UNLIKELY(span->notes)) {
 			keep_bytes(&span->notes, event->extras, event->extras_size);
 			event->extras = span->notes->data;
@@ -462,7 +485,9 @@ void stack_copy(struct stack *to, const struct stack *from, const struct outlet 
 
 		copy = push(to);
 		*copy = *span;
-		copy->saved = span->saved ? g_byte_array_ref(span->saved) : NULL;
+		if (span->saved)
+			copy->saved =
+				save(span->saved->extras, span->saved->size, span->saved->name);
 		copy->notes = NULL;
 		if (span->notes)
 			keep_bytes(&copy->notes, span->notes->data, span->notes->len);

@@ -24,13 +24,20 @@ enum span_state {
 	SPAN_LOST, /* a ghost whose end counts as lost, as its begin did */
 };
 
+/* A copy of a begin's extras. */
+struct saved {
+	struct text name; /* among them */
+	uint32_t size;
+	uint8_t extras[];
+};
+
 struct span {
 	const struct category *category; /* NULL once switched off: no end matches it */
 	const struct site *site;
 	uint64_t time, context, group;
-	GByteArray *saved; /* the begin's extras, if it is held or has a run-time name */
-	GByteArray *notes; /* from annotations */
-	uint32_t count;    /* of a ghost: how many it stands for */
+	struct saved *saved; /* if it is held or has a run-time name */
+	GByteArray *notes;   /* from annotations */
+	uint32_t count;      /* of a ghost: how many it stands for */
 	uint8_t state, flags, note_flags;
 };
 
@@ -55,6 +62,15 @@ enum end_result {
 };
 
 void stack_free(struct stack *stack);
+
+/* Makes an empty one as good as new, but for its room. */
+static inline void stack_renew(struct stack *stack, enum track_kind kind, const char *name)
+{
+	stack->track = (struct track){ .kind = kind, .name = name };
+	stack->last = stack->gap_until = stack->too_deep = 0;
+	stack->used = stack->unsure = false;
+}
+
 /* Sends the stack's spans, all held, to an empty one; `selection` and the filter pick among them.
  */
 void stack_copy(struct stack *to, const struct stack *from, const struct outlet *outlet,
@@ -122,8 +138,7 @@ static inline const struct span *stack_push_shown(struct stack *stack, const str
 	return span;
 }
 
-static inline const struct span *stack_pop_shown(struct stack *stack, const struct site *site,
-						 const struct label *label)
+static inline const struct span *stack_pop_shown(struct stack *stack, const struct site *site)
 {
 	const struct span *span;
 
@@ -132,8 +147,7 @@ static inline const struct span *stack_pop_shown(struct stack *stack, const stru
 
 	span = &stack->spans[stack->depth - 1];
 	if (G_UNLIKELY(span->category != site->category || span->state != SPAN_SHOWN ||
-		       ((uintptr_t)span->saved | (uintptr_t)span->notes |
-			(span->context ^ label->context) | (span->group ^ label->group))))
+		       ((uintptr_t)span->saved | (uintptr_t)span->notes)))
 		return NULL;
 
 	stack->depth--;

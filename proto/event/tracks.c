@@ -3,28 +3,13 @@
 #include <inttypes.h>
 
 #include "proto/event/store.h"
+#include "proto/event/text.h"
 
 enum {
 	SWEEP_FIRST = 4096,
 	SHARED_MAX = 256 * 1024, /* open in one process; past it the stalest are truncated */
 	COUNTED_MAX = 64 * 1024,
 };
-
-static unsigned shared_hash(const void *key)
-{
-	const struct shared_stack *shared = key;
-
-	return (unsigned)((shared->stack.track.id ^ (uintptr_t)shared->category) *
-				  0x9e3779b97f4a7c15 >>
-			  32);
-}
-
-static int shared_equal(const void *a, const void *b)
-{
-	const struct shared_stack *left = a, *right = b;
-
-	return left->stack.track.id == right->stack.track.id && left->category == right->category;
-}
 
 void tracks_init(struct tracks *tracks, struct sink *sink, const struct filter *filter)
 {
@@ -36,12 +21,20 @@ void tracks_init(struct tracks *tracks, struct sink *sink, const struct filter *
 	};
 }
 
+static void free_shared(struct stack *stack)
+{
+	stack_free(stack);
+	g_free(stack);
+}
+
 void tracks_free(struct tracks *tracks)
 {
 	for (unsigned i = 0; i < tracks->processes->len; i++)
 		if (tracks->processes->pdata[i])
 			tracks_remove_process(tracks, tracks->processes->pdata[i], false);
 
+	while (tracks->n_spares > 0)
+		free_shared(&tracks->spares[--tracks->n_spares]->stack);
 	g_ptr_array_unref(tracks->processes);
 	g_ptr_array_unref(tracks->threads);
 	g_hash_table_unref(tracks->counted);
@@ -58,7 +51,7 @@ struct process_tracks *tracks_of_process(struct tracks *tracks, struct process *
 	made = g_new0(struct process_tracks, 1);
 	made->process = process_ref(process);
 	made->wanted = filter_wants_process(&tracks->outlet.filter, process);
-	made->shared = g_hash_table_new(shared_hash, shared_equal);
+	id_map_init(&made->shared);
 	made->sweep_at = SWEEP_FIRST;
 	selection_update(&made->selection, process, tracks->outlet.filter.categories);
 	return *entry = made;
@@ -75,8 +68,8 @@ struct thread_tracks *tracks_add_thread(struct tracks *tracks, struct thread *th
 	return *table_entry(tracks->threads, thread->index) = made;
 }
 
-static void retire(struct tracks *tracks, struct process_tracks *process, struct stack *stack,
-		   bool abandon)
+static inline void retire(struct tracks *tracks, struct process_tracks *process,
+			  struct stack *stack, bool abandon)
 {
 	struct outlet *outlet = &tracks->outlet;
 
@@ -92,138 +85,163 @@ static void retire(struct tracks *tracks, struct process_tracks *process, struct
 }
 
 /* It is no longer in the table. */
-static void free_shared(struct tracks *tracks, struct process_tracks *process, struct stack *stack,
-			bool abandon)
+static inline void drop_shared(struct tracks *tracks, struct process_tracks *process,
+			       struct stack *stack, bool abandon)
 {
 	retire(tracks, process, stack, abandon);
-	stack_free(stack);
-	g_free(stack);
+	if (stack->track.kind == TRACK_ASYNC && stack->depth == 0 &&
+	    tracks->n_spares < SPARES_MAX) {
+		thread_unref(g_steal_pointer(&stack->thread));
+		tracks->spares[tracks->n_spares++] = (struct shared_stack *)stack;
+	} else {
+		free_shared(stack);
+	}
 }
 
 static void remove_shared(struct tracks *tracks, struct process_tracks *process,
 			  struct stack *stack)
 {
-	g_hash_table_remove(process->shared, stack);
-	free_shared(tracks, process, stack, false);
+	id_map_remove(&process->shared, &((struct shared_stack *)stack)->node);
+	drop_shared(tracks, process, stack, false);
 }
 
-/* Idle fibers keep their tracks, and ends may never come; neither may use up the memory. */
-static void sweep(struct tracks *tracks, struct process_tracks *process)
-{
-	unsigned size = g_hash_table_size(process->shared);
-	struct stack *stack;
-	GHashTableIter each;
-	uint64_t stale = 0;
-
-	g_hash_table_iter_init(&each, process->shared);
-	while (size >= SHARED_MAX && g_hash_table_iter_next(&each, (void **)&stack, NULL))
-		stale += stack->last / size + 1;
-
-	g_hash_table_iter_init(&each, process->shared);
-	while (g_hash_table_iter_next(&each, (void **)&stack, NULL)) {
-		if (stack->last <= stale)
-			stack_truncate_all(stack, &tracks->outlet, stack->last);
-		if (stack->depth == 0) {
-			g_hash_table_iter_remove(&each);
-			free_shared(tracks, process, stack, false);
-		}
-	}
-
-	size = g_hash_table_size(process->shared);
-	process->sweep_at = MAX(size + SWEEP_FIRST, MIN(2 * size, SHARED_MAX));
-}
-
-struct stack *tracks_find(struct process_tracks *process, struct thread *user,
-			  const struct category *category, uint64_t id)
-{
-	struct shared_stack key;
-	struct stack *stack;
-
-	key.stack.track.id = id;
-	key.category = category;
-	stack = g_hash_table_lookup(process->shared, &key);
-	if (stack && stack->thread != user) {
-		thread_unref(stack->thread);
-		stack->thread = thread_ref(user);
-	}
-	return stack;
-}
-
-static struct shared_stack *fiber_new(uint64_t id, const char *name)
-{
-	g_autofree char *valid =
-		*name ? g_utf8_make_valid(name, -1) : g_strdup_printf("fiber %" PRIu64, id);
-	size_t size = strlen(name) + 1;
-	struct shared_stack *shared = g_malloc0(sizeof(*shared) + size + strlen(valid) + 1);
-
-	/* The name as given, to compare with, and then as shown. */
-	shared->stack.track.kind = TRACK_FIBER;
-	shared->stack.track.name = mempcpy(shared->fiber_name, name, size);
-	stpcpy(shared->fiber_name + size, valid);
-	return shared;
-}
-
-struct stack *tracks_get(struct tracks *tracks, struct process_tracks *process, struct thread *user,
-			 const struct category *category, uint64_t id, const char *name)
-{
-	struct stack *stack = tracks_find(process, user, category, id);
-	struct shared_stack *shared = (struct shared_stack *)stack;
-
-	/* An id is often an address, which a new fiber may get after an old one. */
-	if (stack && !category && stack->real == 0 && *name &&
-	    strcmp(name, shared->fiber_name) != 0) {
-		struct shared_stack *renamed = fiber_new(id, name);
-
-		stack_copy(&renamed->stack, stack, &tracks->outlet, &process->selection);
-		remove_shared(tracks, process, stack);
-		shared = renamed;
-	} else if (stack) {
-		if (category && !*stack->track.name)
-			stack->track.name = name;
-		return stack;
-	} else if (category) {
-		shared = g_new0(struct shared_stack, 1);
-		shared->stack.track = (struct track){ .kind = TRACK_ASYNC, .name = name };
-	} else {
-		shared = fiber_new(id, name);
-	}
-
-	if (g_hash_table_size(process->shared) >= process->sweep_at)
-		sweep(tracks, process);
-
-	shared->category = category;
-	shared->stack.track.id = id;
-	shared->stack.thread = thread_ref(user);
-	shared->stack.unsure = process->unsure;
-	g_hash_table_add(process->shared, shared);
-	return &shared->stack;
-}
+/* A walk through the shared stacks of one process. */
+struct walk {
+	struct tracks *tracks;
+	struct process_tracks *process;
+	void (*visit)(struct stack *, void *context);
+	void *context;
+	enum {
+		DROP_OVER,
+		DROP_EMPTY,
+		DROP_ALL,
+		ABANDON_ALL
+	} rule;
+};
 
 static bool is_over(const struct stack *stack)
 {
 	return stack->track.kind == TRACK_ASYNC && stack->depth == 0;
 }
 
-void tracks_put(struct tracks *tracks, struct process_tracks *process, struct stack *stack)
+static bool take_step(struct id_node *node, void *context)
 {
-	if (is_over(stack))
-		remove_shared(tracks, process, stack);
+	const struct walk *walk = context;
+	struct stack *stack = &shared_stack_of(node)->stack;
+
+	if (walk->visit)
+		walk->visit(stack, walk->context);
+	if (walk->rule == DROP_OVER ? !is_over(stack)
+				    : walk->rule == DROP_EMPTY && stack->depth > 0)
+		return false;
+
+	drop_shared(walk->tracks, walk->process, stack, walk->rule == ABANDON_ALL);
+	return true;
+}
+
+static void walk_shared(struct walk walk)
+{
+	id_map_take_if(&walk.process->shared, take_step, &walk);
 }
 
 void tracks_each_shared(struct tracks *tracks, struct process_tracks *process,
 			void (*visit)(struct stack *, void *context), void *context)
 {
-	struct stack *stack;
-	GHashTableIter each;
+	walk_shared((struct walk){ tracks, process, visit, context, DROP_OVER });
+}
 
-	g_hash_table_iter_init(&each, process->shared);
-	while (g_hash_table_iter_next(&each, (void **)&stack, NULL)) {
-		visit(stack, context);
-		if (is_over(stack)) {
-			g_hash_table_iter_remove(&each);
-			free_shared(tracks, process, stack, false);
-		}
+struct staleness {
+	struct outlet *outlet;
+	uint64_t count, mean_time;
+};
+
+static void add_to_mean(struct stack *stack, void *context)
+{
+	struct staleness *staleness = context;
+
+	staleness->mean_time += stack->last / staleness->count + 1;
+}
+
+static void truncate_if_stale(struct stack *stack, void *context)
+{
+	const struct staleness *staleness = context;
+
+	if (stack->last <= staleness->mean_time)
+		stack_truncate_all(stack, staleness->outlet, stack->last);
+}
+
+/* Idle fibers keep their tracks, and ends may never come; neither may use up the memory. */
+static void sweep(struct tracks *tracks, struct process_tracks *process)
+{
+	struct staleness staleness = { &tracks->outlet, process->shared.size, 0 };
+
+	if (staleness.count >= SHARED_MAX)
+		tracks_each_shared(tracks, process, add_to_mean, &staleness);
+	walk_shared((struct walk){ tracks, process, truncate_if_stale, &staleness, DROP_EMPTY });
+	process->sweep_at =
+		MAX(process->shared.size + SWEEP_FIRST, MIN(2 * process->shared.size, SHARED_MAX));
+}
+
+static inline struct stack *add_shared(struct tracks *tracks, struct process_tracks *process,
+				       struct thread *user, struct shared_stack *shared,
+				       const struct category *category, uint64_t id)
+{
+	if (G_UNLIKELY(process->shared.size >= process->sweep_at))
+		sweep(tracks, process);
+
+	shared->node.id = shared->stack.track.id = id;
+	shared->node.scope = category;
+	shared->stack.thread = thread_ref(user);
+	shared->stack.unsure = process->unsure;
+	id_map_add(&process->shared, &shared->node);
+	return &shared->stack;
+}
+
+struct stack *tracks_add_async(struct tracks *tracks, struct process_tracks *process,
+			       struct thread *user, const struct category *category, uint64_t id)
+{
+	struct shared_stack *shared = tracks->n_spares > 0 ? tracks->spares[--tracks->n_spares]
+							   : g_new0(struct shared_stack, 1);
+
+	stack_renew(&shared->stack, TRACK_ASYNC, "");
+	return add_shared(tracks, process, user, shared, category, id);
+}
+
+static struct shared_stack *fiber_new(uint64_t id, const char *name)
+{
+	g_autofree char *made = !*name ? g_strdup_printf("fiber %" PRIu64, id)
+				: text_is_valid(text_of(name)) ? NULL
+							       : g_utf8_make_valid(name, -1);
+	size_t size = strlen(name) + 1;
+	struct shared_stack *shared =
+		g_malloc(sizeof(*shared) + size + (made ? strlen(made) + 1 : 0));
+	/* The name as given, to compare with, and then as shown if that differs. */
+	char *shown = mempcpy(shared->fiber_name, name, size);
+
+	shared->stack = (struct stack){ .track = { .kind = TRACK_FIBER,
+						   .name = made ? shown : shared->fiber_name } };
+	if (made)
+		stpcpy(shown, made);
+	return shared;
+}
+
+struct stack *tracks_add_fiber(struct tracks *tracks, struct process_tracks *process,
+			       struct thread *user, uint64_t id, const char *name,
+			       struct stack *predecessor)
+{
+	struct shared_stack *shared = fiber_new(id, name);
+
+	if (predecessor) {
+		stack_copy(&shared->stack, predecessor, &tracks->outlet, &process->selection);
+		remove_shared(tracks, process, predecessor);
 	}
+	return add_shared(tracks, process, user, shared, NULL, id);
+}
+
+void tracks_put(struct tracks *tracks, struct process_tracks *process, struct stack *stack)
+{
+	if (is_over(stack))
+		remove_shared(tracks, process, stack);
 }
 
 static void add_to_list(struct stack *stack, void *list)
@@ -268,12 +286,8 @@ void tracks_remove_process(struct tracks *tracks, struct process_tracks *process
 {
 	struct sink *sink = tracks->outlet.sink;
 	struct thread_tracks *thread;
-	struct stack *stack;
-	GHashTableIter each;
 
-	g_hash_table_iter_init(&each, process->shared);
-	while (g_hash_table_iter_next(&each, (void **)&stack, NULL))
-		free_shared(tracks, process, stack, abandon);
+	walk_shared((struct walk){ tracks, process, .rule = abandon ? ABANDON_ALL : DROP_ALL });
 	LIST_FOREACH(thread, &process->threads)
 		tracks_remove_thread(tracks, thread, abandon);
 	if (sink && sink->process_gone)
@@ -287,7 +301,7 @@ void tracks_remove_process(struct tracks *tracks, struct process_tracks *process
 	tracks->lost_early += process->lost_early;
 
 	*table_entry(tracks->processes, process->process->index) = NULL;
-	g_hash_table_unref(process->shared);
+	id_map_free(&process->shared);
 	selection_free(&process->selection);
 	process_unref(process->process);
 	g_free(process);

@@ -60,7 +60,7 @@ counter_new(struct annotator *annotator, const struct process *process, struct s
 				     .sequence_id = FIRST_SEQUENCE_ID + annotator->n_counters++,
 				     .highest = first };
 	packet_counter_track(out, (struct placement){ counter->uuid, parent, first.time },
-			     "malloc: live bytes");
+			     text_of("malloc: live bytes"));
 	packet_sequence_start(out, counter->sequence_id, counter->uuid, 0);
 	return counter;
 }

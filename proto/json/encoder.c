@@ -8,7 +8,6 @@
 #include "proto/json/encoder.h"
 
 #include <inttypes.h>
-#include <math.h>
 
 #include "proto/event/state.h"
 #include "proto/json/flows.h"
@@ -278,23 +277,16 @@ static void write_counter_value(struct chrome_encoder *chrome, struct json_threa
 	line_end(out);
 }
 
-/* What a graph cannot show goes on an instant, as in Perfetto's format. */
 static void write_counter(struct chrome_encoder *chrome, struct json_thread *thread,
 			  const struct event *event)
 {
+	struct counter_parts counter = event_counter(event);
 	struct event instant = *event;
-	struct extra value, other;
-	const uint8_t *rest = extra_read(event->thread->process, event->extras, &value);
-	bool all_shown = value.type != EXTRA_DOUBLE || isfinite(value.real);
 
-	if (all_shown)
-		write_counter_value(chrome, thread, event, &value);
-	while (all_shown && rest != event->extras + event->extras_size) {
-		rest = extra_read(event->thread->process, rest, &other);
-		all_shown = !extra_is_argument(other.type) && !extra_is_flow(&other);
-	}
+	if (counter.on_graph)
+		write_counter_value(chrome, thread, event, &counter.value);
 	instant.kind = EVENT_INSTANT;
-	if (!all_shown)
+	if (counter.as_instant)
 		write_on_thread(chrome, thread, &instant);
 }
 
@@ -448,7 +440,7 @@ static void on_event(struct sink *sink, const struct event *event)
 			thread->last_instant = MAX(thread->last_instant, event->time);
 			at = PUT_LITERAL(at, ",\"s\":\"t\"");
 		}
-		at = put_bytes(at, site->bytes, site->size);
+		at = put_chars(at, site->bytes, site->size);
 	}
 	string_commit(chrome->encoder.out, at);
 }

@@ -52,7 +52,7 @@ void json_append_text(GString *out, struct text text)
 		}
 		size = (size_t)g_utf8_skip[byte];
 		if (size > 1 && terminal_is_safe(character))
-			at = put_bytes(at, from, size);
+			at = put_chars(at, from, size);
 		else
 			at = put_escape(at, character);
 	}
@@ -62,7 +62,7 @@ void json_append_text(GString *out, struct text text)
 
 void json_append_string(GString *out, const char *string)
 {
-	json_append_text(out, (struct text){ string, strlen(string) });
+	json_append_text(out, text_of(string));
 }
 
 void json_append_int(GString *out, int64_t value)

@@ -1,10 +1,7 @@
 #include "proto/perfetto/body.h"
 
-#include <math.h>
-
 #include "proto/event/text.h"
 #include "proto/json/value.h"
-#include "proto/text/digits.h"
 
 enum {
 	SIZE_AT_FIRST = 1024
@@ -44,26 +41,12 @@ static void add_bytes(struct body *body, enum field field, struct text text)
 
 static void add_string(struct body *body, enum field field, const char *string)
 {
-	add_bytes(body, field, (struct text){ string, strlen(string) });
-}
-
-/* Most text is, and this is several times faster than the full check. */
-static bool is_ascii_without_nul(struct text text)
-{
-	const uint8_t *bytes = (const uint8_t *)text.bytes;
-	uint64_t seen = 0;
-	size_t i = 0;
-
-	for (; i + sizeof(seen) <= text.size; i += sizeof(seen))
-		seen |= load64(bytes + i) | (load64(bytes + i) - 0x0101010101010101);
-	for (; i < text.size; i++)
-		seen |= bytes[i] | (uint8_t)(bytes[i] - 1);
-	return !(seen & 0x8080808080808080);
+	add_bytes(body, field, text_of(string));
 }
 
 static void add_text(struct body *body, enum field field, struct text text)
 {
-	if (is_ascii_without_nul(text) || text_is_valid(text)) {
+	if (text_is_valid(text)) {
 		add_bytes(body, field, text);
 	} else {
 		g_autofree char *valid = text_make_valid(text);
@@ -74,46 +57,29 @@ static void add_text(struct body *body, enum field field, struct text text)
 
 void body_add_names(struct body *body, const struct event *event)
 {
-	const struct snippet *template = sequence_find(body->sequence, event->site, ROLE_EVENT);
+	const struct snippet *template = sequence_find(body->sequence, event->site, role_of(event));
 	size_t from = body->sequence->envelope.size + 1u;
 
 	if (!template)
-		template = sequence_intern_site(body->sequence, body->out, event->site);
-
-	/* A run-time name is never interned, as there may be no end of them. */
-	if (event->name.bytes) {
+		template = sequence_intern_site(body->sequence, body->out, event->site,
+						role_of(event));
+	if (event->name.bytes)
 		add_text(body, TRACK_EVENT_NAME, event->name);
-		for (from++; template->bytes[from++] & 0x80;)
-			continue; /* past the name's iid */
-	}
 	body->at = mempcpy(body->at, template->bytes + from, template->size - 1u - from);
 }
 
-/* Perfetto's integers are signed, so one that would show as negative becomes text. */
-static void add_uint(struct body *body, uint64_t value)
+/*
+ * Perfetto's integers are signed, and its database has no NaN. The spellings are those of the JSON
+ * formats.
+ */
+static void add_number_as_text(struct body *body, const struct extra *argument)
 {
 	char digits[DIGITS_MAX + 4];
 
-	if (value <= INT64_MAX)
-		body->at = put_number(body->at, ANNOTATION_UINT, value);
-	else
+	if (argument->type == EXTRA_UINT)
 		add_bytes(body, ANNOTATION_STRING,
-			  (struct text){ digits, (size_t)(put_uint(digits, value) - digits) });
-}
-
-/* As text, because Perfetto 47 displays only the low 32 bits of its own type for pointers. */
-static void add_pointer(struct body *body, uint64_t value)
-{
-	uint8_t *text = message_open(body->at, ANNOTATION_STRING);
-
-	body->at = message_close(text, (uint8_t *)put_hex(mempcpy(text, "0x", 2), value));
-}
-
-/* Perfetto's database has no NaN. The spellings are those of the JSON formats. */
-static void add_double(struct body *body, const struct extra *argument)
-{
-	if (isfinite(argument->real))
-		body->at = put_fixed64(body->at, ANNOTATION_DOUBLE, argument->word);
+			  (struct text){ digits,
+					 (size_t)(put_uint(digits, argument->word) - digits) });
 	else if (isnan(argument->real))
 		add_string(body, ANNOTATION_STRING, "NaN");
 	else
@@ -132,28 +98,16 @@ static void add_json(struct body *body, struct text text)
 
 static void add_value(struct body *body, const struct extra *argument)
 {
-	switch (argument->type) {
-	case EXTRA_INT:
-		body->at = put_number(body->at, ANNOTATION_INT, argument->word);
-		break;
-	case EXTRA_UINT:
-		add_uint(body, argument->word);
-		break;
-	case EXTRA_DOUBLE:
-		add_double(body, argument);
-		break;
-	case EXTRA_BOOL:
-		body->at = put_number(body->at, ANNOTATION_BOOL, argument->word != 0);
-		break;
-	case EXTRA_POINTER:
-		add_pointer(body, argument->word);
-		break;
-	case EXTRA_JSON:
+	uint8_t *end = put_argument_word(body->at, argument);
+
+	if (end)
+		body->at = end;
+	else if (argument->type == EXTRA_JSON)
 		add_json(body, argument->text);
-		break;
-	default:
+	else if (argument->type == EXTRA_STRING)
 		add_text(body, ANNOTATION_STRING, argument->text);
-	}
+	else
+		add_number_as_text(body, argument);
 }
 
 /*
@@ -198,8 +152,6 @@ void body_add_extra(struct body *body, const struct event *event, const struct e
 		return;
 	}
 
-	body->at = put_fixed64(body->at,
-			       extra_ends_flow(extra) ? TRACK_EVENT_FLOW_END : TRACK_EVENT_FLOW,
-			       event_flow_id(event, extra));
+	body->at = put_flow(body->at, event, extra);
 	reserve(body, 0);
 }

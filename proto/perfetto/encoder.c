@@ -1,26 +1,9 @@
 #include "proto/perfetto/encoder.h"
 
-#include <math.h>
-
 #include "proto/perfetto/body.h"
 #include "proto/perfetto/heap_batch.h"
+#include "proto/perfetto/known.h"
 #include "proto/perfetto/switches.h"
-#include "proto/perfetto/track_table.h"
-
-enum event_type {
-	TYPE_BEGIN = 1,
-	TYPE_END,
-	TYPE_INSTANT,
-	TYPE_COUNTER
-};
-
-_Static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
-		       TYPE_INSTANT == EVENT_INSTANT + 1,
-	       "type_of() relies on it");
-
-enum {
-	PACKET_ROOM = 64
-}; /* for a plain event's packet, or for all around another's body */
 
 struct perfetto_encoder {
 	struct encoder encoder;
@@ -30,25 +13,6 @@ struct perfetto_encoder {
 	struct heap_batch_writer heap;
 	struct switch_writer *switches; /* made when needed */
 };
-
-/* For a begin, an end or an instant. */
-static inline enum event_type type_of(const struct event *event)
-{
-	return (enum event_type)(event->kind + 1);
-}
-
-/* The gaps between a busy thread's events are of one byte or two, in no order to predict. */
-static inline uint8_t *put_delta(uint8_t *at, uint64_t delta)
-{
-	uint64_t high = delta >> 7, two = high != 0;
-
-	if (G_UNLIKELY(high >= 0x80))
-		return put_number(at, PACKET_TIMESTAMP, delta);
-
-	store32(at,
-		GUINT32_TO_LE(PACKET_TIMESTAMP | ((delta & 0x7f) | two << 7) << 8 | high << 16));
-	return at + 2 + two;
-}
 
 static void start_body(struct body *body, enum event_type type, uint64_t track)
 {
@@ -139,15 +103,6 @@ static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_s
 				    TRACK_EVENT_TRACK_UUID, uuid);
 }
 
-static uint8_t *put_counter_value(uint8_t *at, struct extra value)
-{
-	if (value.type == EXTRA_UINT && value.word > INT64_MAX)
-		value = (struct extra){ .type = EXTRA_DOUBLE, .real = (double)value.word };
-
-	return value.type == EXTRA_DOUBLE ? put_fixed64(at, TRACK_EVENT_DOUBLE_COUNTER, value.word)
-					  : put_number(at, TRACK_EVENT_INT_COUNTER, value.word);
-}
-
 static void write_counter_value(struct perfetto_encoder *perfetto, struct thread_state *thread,
 				const struct event *event, const struct extra *value)
 {
@@ -168,23 +123,14 @@ static void write_counter_value(struct perfetto_encoder *perfetto, struct thread
 	write_body(perfetto, event->time);
 }
 
-/* A graph has no NaN, infinity, arguments or flows, so a counter with any becomes an instant too.
- */
 static void write_counter(struct perfetto_encoder *perfetto, struct thread_state *thread,
 			  const struct event *event)
 {
-	const struct process *process = event->thread->process;
-	struct extra extra;
-	const uint8_t *at = extra_read(process, event->extras, &extra);
-	bool wants_instant = extra.type == EXTRA_DOUBLE && !isfinite(extra.real);
+	struct counter_parts counter = event_counter(event);
 
-	if (!wants_instant)
-		write_counter_value(perfetto, thread, event, &extra);
-	while (!wants_instant && at < event->extras + event->extras_size) {
-		at = extra_read(process, at, &extra);
-		wants_instant = extra_is_argument(extra.type) || extra_is_flow(&extra);
-	}
-	if (wants_instant)
+	if (counter.on_graph)
+		write_counter_value(perfetto, thread, event, &counter.value);
+	if (counter.as_instant)
 		write_slice(perfetto, event, TYPE_INSTANT, 0, event->time);
 }
 
@@ -240,49 +186,30 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 		sequence_restart(&thread->sequence, out);
 }
 
-/* The common case, with no call: returns false if the event needs more than a template. */
-static inline bool write_plain(struct perfetto_encoder *perfetto, const struct event *event)
+G_GNUC_NO_INLINE static void write_on_known_thread(struct perfetto_encoder *perfetto,
+						   struct thread_state *thread,
+						   const struct event *event)
 {
-	struct thread_state *thread = track_table_find_thread(&perfetto->tracks, event->thread);
-	GString *out = perfetto->encoder.out;
-	const struct snippet *template;
-	uint64_t delta;
-	size_t size;
-	uint8_t *packet, *at;
+	uint64_t track = event->track && event->kind <= EVENT_INSTANT
+				 ? track_table_shared_uuid(&perfetto->tracks, perfetto->encoder.out,
+							   thread, event)
+				 : 0;
 
-	if (G_UNLIKELY(!thread || event->track || !event_is_plain(event)))
-		return false;
-
-	if (event->kind == EVENT_END) {
-		template = &thread->sequence.end;
-	} else {
-		template = sequence_find(&thread->sequence, event->site, ROLE_EVENT);
-		if (G_UNLIKELY(!template || event->kind > EVENT_INSTANT))
-			return false;
-	}
-
-	if (G_UNLIKELY(event->time < thread->sequence.clock ||
-		       out->allocated_len - out->len <= PACKET_ROOM))
-		return false;
-
-	delta = event->time - thread->sequence.clock;
-	thread->sequence.clock = event->time;
-	packet = (uint8_t *)out->str + out->len;
-	at = put_snippet(put_delta(packet + 2, delta), template);
-	*at = (uint8_t)type_of(event);
-	size = (size_t)(at + 1 - packet);
-	packet[0] = TRACE_PACKET;
-	packet[1] = (uint8_t)(size - 2);
-	out->len += size;
-	return true;
+	if (event->kind == EVENT_COMPLETE ||
+	    !known_write(&perfetto->encoder, &thread->sequence, event, track))
+		write_any(perfetto, event);
 }
 
 static void on_event(struct sink *sink, const struct event *event)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
+	struct thread_state *thread = track_table_find_thread(&perfetto->tracks, event->thread);
 
-	if (!write_plain(perfetto, event))
+	if (G_UNLIKELY(!thread))
 		write_any(perfetto, event);
+	else if (event->track || event->kind > EVENT_INSTANT || !event_is_plain(event) ||
+		 !known_write_plain(perfetto->encoder.out, &thread->sequence, event))
+		write_on_known_thread(perfetto, thread, event);
 }
 
 static void on_track_gone(struct sink *sink, struct process *process, struct track *track,

@@ -6,6 +6,7 @@
 
 struct lane_pool {
 	GPtrArray *lanes;
+	struct lane *handed_on; /* a stack of those that the tree does not know to be free */
 	/*
 	 * A binary tree in an array, with its root at 1 and lane i at `capacity` + i. Each node has
 	 * the earliest time from which a lane under it is free.
@@ -76,6 +77,12 @@ struct lane *lane_pool_take(struct lane_pool *pool, uint64_t start)
 {
 	size_t node = 1;
 
+	for (struct lane *lane; (lane = pool->handed_on);) {
+		pool->handed_on = lane->below;
+		if (lane->last_time <= start)
+			return lane;
+		lane_pool_release(lane);
+	}
 	if (pool->free_from[node] > start)
 		return add_lane(pool);
 
@@ -88,4 +95,10 @@ struct lane *lane_pool_take(struct lane_pool *pool, uint64_t start)
 void lane_pool_release(struct lane *lane)
 {
 	set_free_from(lane->pool, lane->index, lane->last_time);
+}
+
+void lane_pool_hand_on(struct lane *lane)
+{
+	lane->below = lane->pool->handed_on;
+	lane->pool->handed_on = lane;
 }

@@ -101,16 +101,6 @@ void packet_compressed(GString *out, const void *zlib_stream, size_t size)
 	append(out, &packet);
 }
 
-void packet_gone(GString *out, uint64_t uuid)
-{
-	Perfetto__TracePacket packet = packet_on(DESCRIPTOR_SEQUENCE_ID);
-	Perfetto__Note note = PERFETTO__NOTE__INIT;
-
-	SET(note, gone, uuid);
-	packet.note = &note;
-	append(out, &packet);
-}
-
 static void append_track(GString *out, struct placement place, Perfetto__TrackDescriptor *track,
 			 Perfetto__Note *note)
 {
@@ -172,34 +162,14 @@ void packet_thread(GString *out, struct placement place, const struct thread *th
 	append_track(out, place, &track, NULL);
 }
 
-static void append_child_track(GString *out, struct placement place, const char *name,
-			       Perfetto__CounterDescriptor *counter)
-{
-	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
-
-	track.name = (char *)name;
-	track.counter = counter;
-	append_track(out, place, &track, NULL);
-}
-
-void packet_track(GString *out, struct placement place, const char *name)
-{
-	append_child_track(out, place, name, NULL);
-}
-
-void packet_counter_track(GString *out, struct placement place, const char *name)
-{
-	Perfetto__CounterDescriptor counter = PERFETTO__COUNTER_DESCRIPTOR__INIT;
-
-	append_child_track(out, place, name, &counter);
-}
-
 void packet_cpu_time_track(GString *out, struct placement place)
 {
 	Perfetto__CounterDescriptor counter = PERFETTO__COUNTER_DESCRIPTOR__INIT;
+	Perfetto__TrackDescriptor track = PERFETTO__TRACK_DESCRIPTOR__INIT;
 
 	SET(counter, type, PERFETTO__COUNTER_DESCRIPTOR__TYPE__THREAD_TIME_NS);
-	append_child_track(out, place, NULL, &counter);
+	track.counter = &counter;
+	append_track(out, place, &track, NULL);
 }
 
 void packet_sequence_start(GString *out, uint32_t sequence_id, uint64_t track,
@@ -232,51 +202,6 @@ void packet_clock_reset(GString *out, uint32_t sequence_id)
 	snapshot.clocks = list;
 	packet.clock_snapshot = &snapshot;
 	append(out, &packet);
-}
-
-/* Appends `data`, with the string as the one entry of its member `list`. */
-static void append_interned(GString *out, uint32_t sequence_id, Perfetto__InternedData *data,
-			    Perfetto__InternedString ***list, uint32_t iid, const char *text)
-{
-	Perfetto__InternedString string = PERFETTO__INTERNED_STRING__INIT, *only = &string;
-	Perfetto__TracePacket packet = packet_on(sequence_id);
-
-	string.iid = iid;
-	string.text = (char *)text;
-	*list = &only;
-	packet.interned_data = data;
-	append(out, &packet);
-	*list = NULL;
-}
-
-void packet_intern_site(GString *out, uint32_t sequence_id, uint32_t iid, const struct site *site)
-{
-	Perfetto__SourceLocation location = PERFETTO__SOURCE_LOCATION__INIT, *list = &location;
-	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
-
-	location.iid = iid;
-	location.file_name = (char *)site->file;
-	location.line_number = site->line;
-	data.n_source_locations = site->file[0] != '\0';
-	data.source_locations = &list;
-	data.n_event_names = 1;
-	append_interned(out, sequence_id, &data, &data.event_names, iid, site->name);
-}
-
-void packet_intern_category(GString *out, uint32_t sequence_id, uint32_t iid, const char *name)
-{
-	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
-
-	data.n_event_categories = 1;
-	append_interned(out, sequence_id, &data, &data.event_categories, iid, name);
-}
-
-void packet_intern_key(GString *out, uint32_t sequence_id, uint32_t iid, const char *key)
-{
-	Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
-
-	data.n_debug_annotation_names = 1;
-	append_interned(out, sequence_id, &data, &data.debug_annotation_names, iid, key);
 }
 
 size_t packets_first_size(const char *bytes, size_t size)

@@ -1,4 +1,7 @@
-/* The rare packets, which protobuf-c encodes. Each function appends whole packets to `out`. */
+/*
+ * The packets that are not events. Each function appends whole ones to `out`. protobuf-c encodes
+ * them, but for those that a program can cause with every few events: see frequent_packets.c.
+ */
 #pragma once
 
 #include "proto/event/encoder.h"
@@ -24,7 +27,7 @@ void packet_process(GString *out, struct placement place, const struct process *
 void packet_thread(GString *out, struct placement place, const struct thread *thread);
 void packet_gone(GString *out, uint64_t uuid);
 void packet_track(GString *out, struct placement place, const char *name);
-void packet_counter_track(GString *out, struct placement place, const char *name);
+void packet_counter_track(GString *out, struct placement place, struct text name);
 void packet_cpu_time_track(GString *out, struct placement place);
 
 /* Forgets what was interned, and sets the default tracks; `cpu_time_track` may be 0. */

@@ -164,7 +164,7 @@ static const struct snippet *category_snippet(struct sequence *sequence, GString
 }
 
 const struct snippet *sequence_intern_site(struct sequence *sequence, GString *out,
-					   const struct site *site)
+					   const struct site *site, enum role role)
 {
 	const struct snippet *category = category_snippet(sequence, out, site->category);
 	uint32_t iid = ++sequence->last_site_iid;
@@ -172,11 +172,12 @@ const struct snippet *sequence_intern_site(struct sequence *sequence, GString *o
 	struct snippet template;
 
 	packet_intern_site(out, sequence->id, iid, site);
-	at = put_snippet(put_number(fields, TRACK_EVENT_NAME_IID, iid), category);
+	at = role == ROLE_EVENT ? put_number(fields, TRACK_EVENT_NAME_IID, iid) : fields;
+	at = put_snippet(at, category);
 	if (site->file[0])
 		at = put_number(at, TRACK_EVENT_LOCATION_IID, iid);
 	template = make_template(sequence, fields, at);
-	return add(sequence, site, ROLE_EVENT, &template);
+	return add(sequence, site, role, &template);
 }
 
 const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,

@@ -24,7 +24,8 @@ enum role {
 	ROLE_EVENT,
 	ROLE_KEY,
 	ROLE_COUNTER,
-	ROLE_CATEGORY
+	ROLE_CATEGORY,
+	ROLE_NAMELESS /* a template for an event with a run-time name */
 };
 
 struct entry {
@@ -91,13 +92,19 @@ static inline const struct snippet *sequence_find(const struct sequence *sequenc
 	return entry->key == key ? &entry->snippet : NULL;
 }
 
+static inline enum role role_of(const struct event *event)
+{
+	return event->name.bytes ? ROLE_NAMELESS : ROLE_EVENT;
+}
+
 const struct snippet *sequence_add_number(struct sequence *sequence, const void *subject,
 					  enum role role, enum field field, uint64_t value);
 /*
  * Makes the site's template, which is all of a plain event's packet after the timestamp but for
  * its last byte, the type: the envelope, a size, name, category, source location, the type's field.
+ * A run-time name is never interned, as there may be no end of them.
  */
 const struct snippet *sequence_intern_site(struct sequence *sequence, GString *out,
-					   const struct site *site);
+					   const struct site *site, enum role role);
 const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,
 					  const struct site *key);

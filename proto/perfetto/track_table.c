@@ -2,12 +2,16 @@
 
 #include "proto/event/text.h"
 #include "proto/perfetto/lane_pool.h"
+#include "shm/hash.h"
 
 struct process_state {
 	struct process *process;
 	struct description description;
 	GQueue threads;
 	GHashTable *async_lanes; /* by name */
+	struct {
+		void *name, *pool;
+	} recent_lanes[16]; /* entries of that, by the address that the name had */
 	uint64_t fiber_seed;
 	struct thread_state *stand_in; /* among `threads`; made when needed */
 };
@@ -40,23 +44,12 @@ static uint64_t fresh_uuid(struct track_table *tracks)
 	return make_uuid(tracks, UUID_SERIAL, ++tracks->last_serial);
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-	hash = (hash ^ hash >> 32) * 0xbf58476d1ce4e5b9;
-	return hash ^ hash >> 29;
-}
-
 /* From 2^62 up to 2^63, which is clear of all other uuids. */
 static uint64_t hashed_uuid(uint64_t seed, uint64_t number, struct text name)
 {
-	uint64_t hash = mix(mix(mix(0, seed), number), name.size), rest = 0;
+	uint64_t hash = hash_bytes(hash_word(hash_word(0, seed), number), name.bytes, name.size);
 
-	for (; name.size >= sizeof(hash); name.bytes += sizeof(hash), name.size -= sizeof(hash))
-		hash = mix(hash, load64((const uint8_t *)name.bytes));
-	while (name.size > 0)
-		rest = rest << 8 | (uint8_t)name.bytes[--name.size];
-	return mix(hash, rest) >> 2 | PERFETTO_HASHED_UUID;
+	return hash >> 2 | PERFETTO_HASHED_UUID;
 }
 
 /* Whether the hashed uuid may lack a descriptor, which the caller then writes. */
@@ -231,19 +224,27 @@ static uint64_t add_track(struct track_table *tracks, GString *out,
 	return place.uuid;
 }
 
+static struct lane_pool *pool_named(struct process_state *process, const char *name)
+{
+	size_t slot = hash_word(0, (uintptr_t)name) % G_N_ELEMENTS(process->recent_lanes);
+	void **key = &process->recent_lanes[slot].name, **pool = &process->recent_lanes[slot].pool;
+
+	if ((!*key || strcmp(*key, name) != 0) &&
+	    !g_hash_table_lookup_extended(process->async_lanes, name, key, pool)) {
+		*key = g_strdup(name);
+		*pool = lane_pool_new();
+		g_hash_table_insert(process->async_lanes, *key, *pool);
+	}
+	return *pool;
+}
+
 static uint64_t start_async(struct track_table *tracks, GString *out, struct process_state *process,
 			    const struct event *event)
 {
 	const char *name = event->track->name;
-	struct lane_pool *pool = g_hash_table_lookup(process->async_lanes, name);
 	struct lane *lane;
 
-	if (!pool) {
-		pool = lane_pool_new();
-		g_hash_table_insert(process->async_lanes, g_strdup(name), pool);
-	}
-
-	lane = lane_pool_take(pool, event->time);
+	lane = lane_pool_take(pool_named(process, name), event->time);
 	if (!lane)
 		return add_track(tracks, out, &process->description, name) << 1 | WORD_IS_UUID;
 	if (!lane->uuid)
@@ -255,7 +256,7 @@ static uint64_t start_async(struct track_table *tracks, GString *out, struct pro
 static uint64_t start_fiber(struct track_table *tracks, GString *out,
 			    const struct process_state *process, const struct track *fiber)
 {
-	struct text name = { fiber->name, strlen(fiber->name) };
+	struct text name = text_of(fiber->name);
 	const struct placement *parent = &process->description.place;
 	struct placement place = { hashed_uuid(process->fiber_seed, fiber->id, name), parent->uuid,
 				   parent->time };
@@ -314,7 +315,7 @@ void track_table_drop_track(struct track_table *tracks, GString *out, const stru
 	if (open && track->kind == TRACK_FIBER)
 		state->fiber_seed = fresh_uuid(tracks);
 	else if (!open && lane)
-		lane_pool_release(lane);
+		lane_pool_hand_on(lane);
 }
 
 static uint64_t add_track_beside(struct track_table *tracks, GString *out,
@@ -352,9 +353,9 @@ uint64_t track_table_counter_uuid(struct track_table *tracks, GString *out,
 	struct placement place = { hashed_uuid(parent->uuid, 0, name), parent->uuid, parent->time };
 
 	if (take_turn_to_describe(tracks, place.uuid)) {
-		g_autofree char *valid = text_make_valid(name);
+		g_autofree char *valid = text_is_valid(name) ? NULL : text_make_valid(name);
 
-		packet_counter_track(out, place, valid);
+		packet_counter_track(out, place, valid ? text_of(valid) : name);
 	}
 	return place.uuid;
 }

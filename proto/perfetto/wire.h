@@ -52,7 +52,7 @@ enum perfetto_clock {
 
 static inline size_t varint_size(uint64_t value)
 {
-	return (size_t)(70 - __builtin_clzll(value | 1)) / 7;
+	return (unsigned)(70 - __builtin_clzll(value | 1)) * 37 >> 8; /* divided by 7 */
 }
 
 /* Each of these returns the end of what it wrote. */
@@ -64,23 +64,40 @@ static inline uint8_t *put_varint(uint8_t *at, uint64_t value)
 	return at;
 }
 
-static inline uint8_t *put_number(uint8_t *at, enum field field, uint64_t value)
+static inline uint8_t *put_number(uint8_t *at, unsigned field, uint64_t value)
 {
 	return put_varint(put_varint(at, field), value);
 }
 
-static inline uint8_t *put_fixed64(uint8_t *at, enum field field, uint64_t value)
+/* For a value that is large, or of no size to predict. Even a small one needs ten bytes of room. */
+static inline uint8_t *put_wide_number(uint8_t *at, unsigned field, uint64_t value)
+{
+	const uint64_t more = 0x8080808080808080;
+	uint64_t spread = (value & 0xfffffff) | (value & 0xfffffff0000000) << 4;
+	size_t size = varint_size(value);
+
+	spread = (spread & 0x00003fff00003fff) | (spread & 0x0fffc0000fffc000) << 2;
+	spread = (spread & 0x007f007f007f007f) | (spread & 0x3f803f803f803f80) << 1;
+	at = put_varint(at, field);
+	if (size > sizeof(spread))
+		return put_varint(store64(at, GUINT64_TO_LE(spread | more)), value >> 56);
+
+	store64(at, GUINT64_TO_LE(spread | more >> 8 >> (64 - 8 * size)));
+	return at + size;
+}
+
+static inline uint8_t *put_fixed64(uint8_t *at, unsigned field, uint64_t value)
 {
 	return store64(put_varint(at, field), GUINT64_TO_LE(value));
 }
 
-static inline uint8_t *put_bytes(uint8_t *at, enum field field, struct text text)
+static inline uint8_t *put_bytes(uint8_t *at, unsigned field, struct text text)
 {
 	return mempcpy(put_number(at, field, text.size), text.bytes, text.size);
 }
 
 /* Starts a nested message and returns its body, which message_close() needs. */
-static inline uint8_t *message_open(uint8_t *at, enum field field)
+static inline uint8_t *message_open(uint8_t *at, unsigned field)
 {
 	return put_varint(at, field) + 1;
 }

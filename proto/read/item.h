@@ -8,6 +8,7 @@
 #pragma once
 
 #include "proto/event/event.h"
+#include "shm/hash.h"
 
 /* Besides those of enum event_kind. */
 enum item_kind {
@@ -62,11 +63,6 @@ static inline void item_set_extras(struct item *item, const uint8_t *extras)
 		event->name = extras_name(event->thread->process, extras, event->extras_size);
 }
 
-static inline struct text text_of(const char *string)
-{
-	return (struct text){ string, strlen(string) };
-}
-
 static inline bool text_equal(struct text a, struct text b)
 {
 	return a.size == b.size && (a.size == 0 || memcmp(a.bytes, b.bytes, a.size) == 0);
@@ -74,21 +70,7 @@ static inline bool text_equal(struct text a, struct text b)
 
 #define TEXT_IS(value, literal) text_equal(value, (struct text){ "" literal, sizeof(literal) - 1 })
 
-static inline uint64_t hash_word(uint64_t hash, uint64_t word)
-{
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15 + 1;
-	return hash ^ hash >> 32;
-}
-
 static inline uint64_t hash_text(uint64_t hash, struct text text)
 {
-	const uint8_t *bytes = (const uint8_t *)text.bytes;
-	uint64_t rest = 0;
-	size_t i = 0;
-
-	for (; i + sizeof(hash) <= text.size; i += sizeof(hash))
-		hash = hash_word(hash, load64(bytes + i));
-	for (; i < text.size; i++)
-		rest = rest << 8 | bytes[i];
-	return hash_word(hash_word(hash, text.size), rest);
+	return hash_bytes(hash, text.bytes, text.size);
 }

@@ -159,7 +159,7 @@ static bool parse_real(struct text text, double *ret)
 
 	if (text.size == 0 || text.size > NUMBER_MAX)
 		return false;
-	*put_bytes(digits, text.bytes, text.size) = '\0';
+	*put_chars(digits, text.bytes, text.size) = '\0';
 	*ret = g_ascii_strtod(digits, &end);
 	return *end == '\0';
 }

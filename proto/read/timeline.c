@@ -230,10 +230,12 @@ static inline bool nest_plain(struct stack *stack, struct event *event)
 
 	span = &stack->spans[stack->depth - 1];
 	if (span->state != SPAN_SHOWN || is_own(span->category) ||
-	    !stack_pop_shown(stack, span->site, &no_label))
+	    !stack_pop_shown(stack, span->site))
 		return false;
 	event->site = span->site;
 	event->start = span->time;
+	event->context = span->context;
+	event->group = span->group;
 	return true;
 }
 

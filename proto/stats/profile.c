@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/event/text.h"
+#include "shm/hash.h"
 #include "shm/patterns.h"
 
 enum {
@@ -20,16 +21,6 @@ struct profile {
 	char *unused;
 	size_t room;
 };
-
-static unsigned hash_word(uint64_t word)
-{
-	return (unsigned)(word * 0x9e3779b97f4a7c15 >> 32);
-}
-
-static unsigned hash_text(struct text text)
-{
-	return g_string_hash(&(GString){ (char *)text.bytes, text.size, 0 });
-}
 
 static bool same_text(struct text a, struct text b)
 {
@@ -52,8 +43,8 @@ static unsigned group_hash(const void *key)
 {
 	const struct group *group = key;
 
-	return hash_word(group->context) ^
-	       hash_word((uint64_t)group->pid << 31 ^ (uint32_t)group->tid);
+	return (unsigned)hash_word(hash_word(0, group->context),
+				   (uint64_t)group->pid << 31 ^ (uint32_t)group->tid);
 }
 
 static int group_equal(const void *a, const void *b)
@@ -74,7 +65,7 @@ static unsigned row_hash(const void *key)
 {
 	const struct row *row = key;
 
-	return row->name->hash ^ hash_word((uintptr_t)row->parent);
+	return (unsigned)hash_word(row->name->hash, (uintptr_t)row->parent);
 }
 
 static int row_equal(const void *a, const void *b)
@@ -136,7 +127,8 @@ static struct span_name name_key(struct text category, struct text name)
 	return (struct span_name){
 		.category = category,
 		.name = name,
-		.hash = hash_word((uint64_t)hash_text(category) << 32 | hash_text(name)),
+		.hash = (unsigned)hash_bytes(hash_bytes(0, category.bytes, category.size),
+					     name.bytes, name.size),
 	};
 }
 

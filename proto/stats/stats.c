@@ -42,11 +42,6 @@ struct stats {
 	struct shortcut shortcuts[1 << SHORTCUT_BITS];
 };
 
-static struct text text_of(const char *string)
-{
-	return (struct text){ string, strlen(string) };
-}
-
 /* ---- Finding the row ---- */
 
 static inline struct thread_state *thread_state(struct stats *stats, struct thread *thread)

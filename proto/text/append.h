@@ -20,14 +20,14 @@ static inline void string_commit(GString *out, char *end)
 	out->len = (size_t)(end - out->str);
 }
 
-static inline char *put_bytes(char *at, const void *bytes, size_t size)
+static inline char *put_chars(char *at, const void *bytes, size_t size)
 {
 	return (char *)memcpy(at, bytes, size) + size;
 }
 
 static inline void append_bytes(GString *out, const void *bytes, size_t size)
 {
-	string_commit(out, put_bytes(string_reserve(out, size), bytes, size));
+	string_commit(out, put_chars(string_reserve(out, size), bytes, size));
 }
 
 static inline void append_string(GString *out, const char *string)
@@ -40,5 +40,5 @@ static inline void append_spaces(GString *out, size_t count)
 	string_commit(out, (char *)memset(string_reserve(out, count), ' ', count) + count);
 }
 
-#define PUT_LITERAL(at, literal) put_bytes(at, "" literal, sizeof(literal) - 1)
+#define PUT_LITERAL(at, literal) put_chars(at, "" literal, sizeof(literal) - 1)
 #define APPEND_LITERAL(out, literal) append_bytes(out, "" literal, sizeof(literal) - 1)

@@ -50,8 +50,11 @@ $(BUILD)/obj/tests/bench/function_loops.o: private BASE_FLAGS += -finstrument-fu
 $(BUILD)/bench/functions: $(BENCH_WORKER) $(call objects,tests/bench/function_loops.c)
 	$(call step,LINK) $(link) -pthread
 
+$(BUILD)/bench/scale: $(BENCH_WORKER) $(call objects,tests/bench/scale_loops.c) $(BUILD)/lib/libtracedd.so
+	$(call step,LINK) $(link) $(USE_LIBRARY)
+
 .PHONY: bench-programs
-bench-programs: all $(BUILD)/examples/collector $(addprefix $(BUILD)/bench/,shared static functions malloc_loop empty empty-without $(BENCH_LTTNG))
+bench-programs: all $(BUILD)/examples/collector $(addprefix $(BUILD)/bench/,shared static scale functions malloc_loop empty empty-without $(BENCH_LTTNG))
 bench-programs: $(addprefix $(BUILD)/bench/,plain cxx single brief brief-without $(BENCH_TRACY))
 
 run-bench: bench-programs

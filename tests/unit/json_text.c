@@ -8,11 +8,6 @@
 #include "proto/text/terminal.h"
 #include "tests/unit/stage.h"
 
-static struct text text_of(const char *string)
-{
-	return (struct text){ string, strlen(string) };
-}
-
 static const struct {
 	const char *given, *for_perfetto, *exact;
 } values[] = {

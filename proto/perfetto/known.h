@@ -1,0 +1,73 @@
+/*
+ * Packets that are written in place from a template, since the sequence knows all that they refer
+ * to. That is nearly all of them. For any other event these return false, and have written nothing.
+ */
+#pragma once
+
+#include "proto/perfetto/track_table.h"
+
+enum event_type {
+	TYPE_BEGIN = 1,
+	TYPE_END,
+	TYPE_INSTANT,
+	TYPE_COUNTER
+};
+
+_Static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
+		       TYPE_INSTANT == EVENT_INSTANT + 1 && TYPE_COUNTER == EVENT_COUNTER + 1,
+	       "type_of() relies on it");
+
+enum {
+	PACKET_ROOM = 64
+}; /* for a plain event's packet, or for all around another's body */
+
+/* For any but a COMPLETE. */
+static inline enum event_type type_of(const struct event *event)
+{
+	return (enum event_type)(event->kind + 1);
+}
+
+/* The gaps between a busy thread's events are of one byte or two, in no order to predict. */
+static inline uint8_t *put_delta(uint8_t *at, uint64_t delta)
+{
+	uint64_t high = delta >> 7, two = high != 0;
+
+	if (G_UNLIKELY(high >= 0x80))
+		return put_number(at, PACKET_TIMESTAMP, delta);
+
+	store32(at,
+		GUINT32_TO_LE(PACKET_TIMESTAMP | ((delta & 0x7f) | two << 7) << 8 | high << 16));
+	return at + 2 + two;
+}
+
+static inline const struct snippet *known_template(const struct sequence *sequence,
+						   const struct event *event, enum role role)
+{
+	if (G_UNLIKELY(event->time < sequence->clock))
+		return NULL;
+	return event->kind == EVENT_END ? &sequence->end
+					: sequence_find(sequence, event->site, role);
+}
+
+/* For a plain event on a thread's own track. It makes no call. */
+static inline bool known_write_plain(GString *out, struct sequence *sequence,
+				     const struct event *event)
+{
+	const struct snippet *template = known_template(sequence, event, ROLE_EVENT);
+	uint8_t type = (uint8_t)type_of(event), *packet = (uint8_t *)out->str + out->len, *at;
+	uint64_t delta = event->time - sequence->clock;
+
+	if (G_UNLIKELY(!template || out->allocated_len - out->len <= PACKET_ROOM))
+		return false;
+
+	sequence->clock = event->time;
+	at = put_snippet(put_delta(packet + 2, delta), template);
+	*at++ = type;
+	store16(packet, GUINT16_TO_LE(TRACE_PACKET | (at - packet - 2) << 8));
+	out->len += (size_t)(at - packet);
+	return true;
+}
+
+/* `track` is 0 for the thread's own. */
+bool known_write(struct encoder *encoder, struct sequence *sequence, const struct event *event,
+		 uint64_t track);
