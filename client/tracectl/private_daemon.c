@@ -59,7 +59,8 @@ static void prepare(const void *data)
 	const struct launch *launch = data;
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
-	(void)setpgid(0, 0); /* out of Ctrl-C's reach */
+	/* Out of Ctrl-C's reach. With autogroups, the command's threads cannot starve it either. */
+	(void)setsid();
 	(void)prctl(PR_SET_PDEATHSIG, SIGTERM);
 
 	(void)dup2(null, STDIN_FILENO);
