@@ -15,11 +15,12 @@ from harness import Failure
 from overhead import OVERHEAD_ROWS
 from rows import ROUNDS, RUNS, Bench, Figure, Skipped
 from rows import ROWS as EVENT_ROWS
+from switches import SWITCH_ROWS
 from tracy_peer import TRACY_ROWS
 from untuned import UNTUNED_ROWS
 from watching import WATCHING_ROWS
 
-ROWS = EVENT_ROWS | WATCHING_ROWS | FUNCTION_ROWS | OVERHEAD_ROWS
+ROWS = EVENT_ROWS | WATCHING_ROWS | FUNCTION_ROWS | SWITCH_ROWS | OVERHEAD_ROWS
 ROWS |= UNTUNED_ROWS | TRACY_ROWS | COMPILING_ROWS
 LINE = "{:<12}{:<31}{:>9}{:>7}{:>8} {:<12}{:<9}{}"
 

@@ -74,6 +74,13 @@ def process_cpu_ns(pid: int) -> int:
     return time.clock_gettime_ns(~pid << 3 | 2)
 
 
+def thread_numbers(pid: int, field: str) -> list[int]:
+    """From each thread's status in /proc. `field` is a regular expression."""
+    files = Path(f"/proc/{pid}/task").glob("*/status")
+    pattern = rf"^{field}:\s*(\d+)"
+    return [int(n) for file in files for n in re.findall(pattern, file.read_text(), re.M)]
+
+
 @dataclass
 class Worker:
     """Drives worker.c."""
@@ -136,17 +143,16 @@ class Daemon:
         expect_all_arrived(emitted, *self.counts())
 
     def status(self, field: str) -> list[int]:
-        """A number from /proc, for each thread."""
-        files = Path(f"/proc/{self.pid}/task").glob("*/status")
-        pattern = rf"^{field}:\s*(\d+)"
-        return [int(n) for file in files for n in re.findall(pattern, file.read_text(), re.M)]
+        return thread_numbers(self.pid, field)
 
 
 @contextmanager
 def start_daemon(programs: Path, *arguments: str) -> Iterator[Daemon]:
     ready, tell = os.pipe()
     command = [str(programs / "tracedd"), "--ready-fd", str(tell), *arguments]
-    with background(*command, pass_fds=[tell], stderr=subprocess.PIPE) as child:
+    # A session of its own gives it its own share of the CPUs, as a service has.
+    options = {"pass_fds": [tell], "stderr": subprocess.PIPE, "start_new_session": True}
+    with background(*command, **options) as child:
         os.close(tell)
         with open(ready, "rb") as pipe:
             if not pipe.read(1):

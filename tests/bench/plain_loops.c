@@ -1,6 +1,7 @@
-/* The plain functions, and programs with many sites, names or threads. */
+/* The plain functions, and programs with many sites, names, threads or context switches. */
 #include <err.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <tracedd.h>
@@ -102,9 +103,17 @@ static void churn(int64_t events)
 	}
 }
 
+/* Emits one span, however many turns it gives away. */
+static void yields(int64_t turns)
+{
+	TRACEDD_SCOPE("bench", "yielding");
+
+	while (turns-- > 0)
+		(void)sched_yield();
+}
+
 const struct loop loops[] = {
-	{ "prepare", prepare },   { "span", span },
-	{ "integers", integers }, { "contexts", contexts },
-	{ "sites", each_site },   { "names", each_name },
-	{ "churn", churn },       { 0 },
+	{ "prepare", prepare },   { "span", span },       { "integers", integers },
+	{ "contexts", contexts }, { "sites", each_site }, { "names", each_name },
+	{ "churn", churn },       { "yields", yields },   { 0 },
 };
