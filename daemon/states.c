@@ -3,6 +3,8 @@
 enum {
 	PENDING_MOST = 1024 * 1024,
 	TASK_BYTES = 256,
+	TASKS_MOST = 256 * 1024,    /* a loss visits them all */
+	TID_MOST = 4 * 1024 * 1024, /* the kernel's; more would let a liar choose collisions */
 };
 
 struct change {
@@ -135,6 +137,13 @@ static struct task *find_task(const struct watch *watch, int32_t tid)
 	return watch ? g_hash_table_lookup(watch->tasks, GINT_TO_POINTER(tid)) : NULL;
 }
 
+/* For a tid that may be made up. */
+static bool may_have_task(const struct states *states, const struct watch *watch, int32_t tid)
+{
+	return tid > 0 && tid <= TID_MOST &&
+	       (states->n_tasks < TASKS_MOST || find_task(watch, tid));
+}
+
 static struct task *task_of(struct states *states, struct watch *watch, int32_t tid)
 {
 	struct task *task = find_task(watch, tid);
@@ -206,7 +215,7 @@ void states_follow(struct states *states, const GArray *records)
 
 		if (G_UNLIKELY(!record->tid))
 			go_blind(states, record);
-		else if (watch)
+		else if (watch && may_have_task(states, watch, record->tid))
 			add_change(states, task_of(states, watch, record->tid), record->time,
 				   is_in_sight(states, record) ? record->state : STATE_UNKNOWN);
 	}
@@ -314,10 +323,10 @@ void states_unwatch(struct states *states, struct watch *watch)
 void states_suppose(struct states *states, struct watch *watch, uint64_t since, int32_t tid,
 		    uint16_t state)
 {
-	struct task *task = task_of(states, watch, tid);
+	struct task *task = may_have_task(states, watch, tid) ? task_of(states, watch, tid) : NULL;
 
 	/* With no switch since, it is in that state still. */
-	if (task->last < since && states->blind_until < since)
+	if (task && task->last < since && states->blind_until < since)
 		add_change(states, task, since, state);
 }
 
@@ -346,6 +355,13 @@ void states_uncover(struct states *states, struct watch *watch)
 		task->newest = task->settled = STATE_UNKNOWN;
 		put_state(states, task, 0, STATE_UNKNOWN);
 		packer_flush(&states->packer);
+
+		/* Nobody pays for it any longer. */
+		if (!task->lane) {
+			g_hash_table_iter_remove(&task_each);
+			task->watch = NULL;
+			mark_changed(states, task);
+		}
 	}
 }
 

@@ -8,7 +8,7 @@
 #include "daemon/switch_rings.h"
 #include "proto/event/store.h"
 
-/* Each value of a hash table, which must not change meanwhile. `item` is a variable's name. */
+/* Each value of a hash table, which must change only through the iterator ITEM_each. */
 #define TABLE_FOREACH(item, table)                            \
 	for (GHashTableIter item##_each = table_start(table); \
 	     g_hash_table_iter_next(&item##_each, NULL, (void **)&(item));)

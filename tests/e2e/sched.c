@@ -1,9 +1,14 @@
 /* What --sched records, and whose. */
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "proto/control/wire.h"
+#include "shm/socket.h"
+#include "tests/support/forger.h"
 #include "tests/support/isolation.h"
 #include "tests/support/states.h"
 
@@ -209,6 +214,33 @@ TEST_EACH(refusal_names_the_setting_and_the_alternative_and_changes_nothing, ref
 	ck_assert_str_eq(ask_status(".sessions"), "[]");
 }
 
+TEST(refusal_by_a_paranoid_kernel_gives_the_present_value)
+{
+	struct result result;
+
+	enter_private_mounts();
+	write_file("level", "3\n");
+	shell_ok("mount --bind level /proc/sys/kernel/perf_event_paranoid");
+	result = shell("without_perf_events deny tracectl record --sched -o out true");
+	ck_assert_int_eq(result.status, 1);
+	assert_contains(result.err, "kernel.perf_event_paranoid to be 2 or less, and it is 3;");
+	assert_contains(result.err, "--cpu-time");
+}
+
+TEST(process_with_too_many_threads_for_the_limit_on_files_is_named)
+{
+	struct child *switcher;
+	const char *said;
+
+	require_switches();
+	start_daemon("");
+	switcher = start_switcher("");
+	ask(switcher, "park:100");
+	said = shell_ok("ulimit -n $((50 * $(nproc --all))) && tracectl start --sched").err;
+	assert_contains(said, formatted("refused process %d", switcher->pid));
+	assert_contains(said, "ulimit -Hn");
+}
+
 TEST(alternative_works_where_the_kernel_refuses)
 {
 	assert_contains(shell_ok("without_perf_events kill tracectl record --cpu-time -o out"
@@ -240,6 +272,17 @@ TEST(json_is_refused_since_it_has_no_room_for_states)
 }
 
 /* ---- Faults ---- */
+
+/* With autogroups, each session gets a fair share of the CPUs, however many threads it has. */
+TEST(private_daemon_does_not_compete_as_one_of_the_commands_threads)
+{
+	assert_contains(shell_ok("tracectl record -o out sh -c 'for child in $(cat "
+				 "/proc/$PPID/task/*/children); do"
+				 " read -r pid name _ _ _ session _ </proc/$child/stat; echo $name "
+				 "$((pid - session)); done'")
+				.out,
+			"(tracedd) 0\n");
+}
 
 /* Returns the process that serves it, which is the test's newest child. */
 static pid_t start_session(void)
@@ -304,6 +347,35 @@ TEST(session_goes_on_without_states_if_their_server_is_killed)
 	assert_contains(shell_ok("tracectl stop -o out").err, "thread states are unknown since");
 	ck_assert_uint_eq(report_split("out", "sleep").unknown, 0);
 	ck_assert_uint_eq(report_split("out", "level").unknown, report_split("out", "level").total);
+}
+
+TEST(file_that_poses_as_a_ring_is_never_mapped)
+{
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	Control__Request request = CONTROL__REQUEST__INIT;
+	Control__Watching message = CONTROL__WATCHING__INIT;
+	Control__Watching__Ring ring = CONTROL__WATCHING__RING__INIT;
+	struct child *daemon;
+	int socket;
+
+	require_switches();
+	daemon = start_daemon("");
+	kill(start_session(), SIGKILL);
+	wait_until(!g_str_equal(ask_status(".sessions[0].sched.error"), "null"));
+
+	request.version = CONTROL_VERSION;
+	request.command = CONTROL__REQUEST__COMMAND__WATCH;
+	wire_frame(bytes, &request.base);
+	socket = forger_connect(SOCKET_CONTROL, 0);
+	ck_assert_int_gt(socket_send(socket, bytes->data, bytes->len, -1), 0);
+
+	/* It is empty, so reading it would raise SIGBUS. */
+	ring.size = (uint64_t)getpagesize();
+	message.ring = &ring;
+	wire_frame(g_byte_array_set_size(bytes, 0), &message.base);
+	ck_assert_int_gt(socket_send(socket, bytes->data, bytes->len, memfd_create("poser", 0)), 0);
+	wait_until(strstr(ask_status(".sessions[0].sched.error"), "could not map"));
+	assert_lacks(read_file(formatted("/proc/%d/maps", daemon->pid), NULL), "poser");
 }
 
 TEST(frozen_server_holds_up_no_program_and_no_command)

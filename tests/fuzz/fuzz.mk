@@ -7,8 +7,8 @@ FUZZ_SEED ?= 0
 FUZZ_TARGETS := $(filter $(FUZZERS),$(basename $(notdir $(wildcard tests/fuzz/*.c))))
 FUZZ_CFLAGS := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 
-$(BUILD)/fuzzers/support.a: $(call objects,tests/fuzz/support/*.c tests/support/forger.c) \
-		$(filter-out %/main.o,$(call objects,daemon/*.c))
+$(BUILD)/fuzzers/support.a: $(call objects,tests/fuzz/support/*.c tests/support/forger.c tests/support/switch_ring.c) \
+		$(filter-out %/main.o %/perf_map.o,$(call objects,daemon/*.c))
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/fuzzers/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/fuzzers/support.a $(CORE)

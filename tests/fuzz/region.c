@@ -1,7 +1,8 @@
 /*
  * The region reader, and all that comes after it. The input picks a session, and then is a script
  * for a client: most steps go through the real writer, so that the daemon gets deep into the
- * region, and the rest overwrite any part of it. Whatever happens, each file must be well-formed.
+ * region, and the rest overwrite any part of it. The same goes for the rings and messages of
+ * --sched. Whatever happens, each file must be well-formed.
  */
 #include <sys/mman.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 
 #include "proto/perfetto/trace.pb-c.h"
 #include "tests/fuzz/support/fuzz.h"
+#include "tests/fuzz/support/informant.h"
 #include "tests/fuzz/support/rig.h"
 
 enum {
@@ -17,13 +19,16 @@ enum {
 	TEXT_MAX = 255,
 	RUNS_MAX = 12, /* enough to wrap the smallest ring; more would only be slow */
 	SEEDS = 64,
+	LYING_STEPS = 3, /* the last ones */
 };
 
 struct client {
 	struct input input;
 	struct forger forger;
 	struct writer writers[RIG_SLOTS], *writer;
+	struct informant informant;
 	unsigned runs;
+	bool has_sched;
 	bool may_clear; /* a session that has stopped by itself would go away */
 };
 
@@ -62,7 +67,7 @@ static bool can_write(struct client *client)
 	client->forger.header->settings &= ~(uint32_t)SETTING_LOSSLESS;
 	if (!writer->slot)
 		(void)writer_open(writer, &client->forger.pool,
-				  (int32_t)(100 + (writer - client->writers)));
+				  (int32_t)(RIG_FIRST_TID + (writer - client->writers)));
 	return writer->slot && writer->slot->gap.n_counts <= GAP_COUNTS &&
 	       writer->slot->gap.n_spans <= GAP_SPANS;
 }
@@ -232,9 +237,21 @@ static void scribble(struct client *client)
 	memcpy((char *)areas[area].start + offset, bytes, size);
 }
 
+static void inform(struct client *client)
+{
+	if (client->has_sched)
+		informant_act(&client->informant, &client->input);
+}
+
+static void misinform(struct client *client)
+{
+	informant_lie(&client->informant, &client->input);
+}
+
 static void (*const steps[])(struct client *) = {
-	event, event,         event,    event,     plain_event, plain_event, plain_event, bulk,
-	lose,  switch_thread, add_name, pass_time, label,       drain,       raw_record,  scribble,
+	event,  event,  event,         event,      plain_event, plain_event, plain_event,
+	bulk,   lose,   switch_thread, add_name,   pass_time,   label,       drain,
+	inform, inform, inform,        raw_record, scribble,    misinform,
 };
 
 static void check_json(const uint8_t *bytes, size_t size, bool many)
@@ -297,6 +314,7 @@ static Control__Options take_options(struct client *client)
 	options.has_min_duration_ns = choice & 16;
 	options.min_duration_ns = choice & 16 ? 500 : 0;
 	options.fold = choice & 32 ? category_lists[1 + choice / 64 % 3] : NULL;
+	options.has_sched = options.sched = client->has_sched = next(client) % 2;
 	options.has_buffer_size = true;
 	options.buffer_size = SESSION_BUFFER_MIN;
 	return options;
@@ -330,6 +348,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	client.may_clear = options.mode == CONTROL__OPTIONS__MODE__RING;
 	start.options = &options;
+	start.has_own_pid = true;
+	start.own_pid = getpid();
 	stop.filter = &filter;
 	(options.mode == CONTROL__OPTIONS__MODE__STREAM ? &start : &stop)->output = &output;
 	g_assert_true(rig_ask(&start, file));
@@ -357,6 +377,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_assert_true(rig_ask(&stop, file));
 	check_file(file, &output);
 	close(file);
+	informant_leave(&client.informant);
 	forger_close(&client.forger);
 	rig_reset();
 	return 0;
@@ -372,8 +393,9 @@ int LLVMFuzzerInitialize(int *argc G_GNUC_UNUSED, char ***argv G_GNUC_UNUSED)
 	for (unsigned seed = 0; seed < SEEDS; seed++) {
 		for (size_t i = 0; i < sizeof(script); i++) {
 			script[i] = (uint8_t)g_rand_int(random);
-			if (seed % 2 && script[i] % G_N_ELEMENTS(steps) >= G_N_ELEMENTS(steps) - 2)
-				script[i] -= G_N_ELEMENTS(steps) - 2;
+			if (seed % 2 &&
+			    script[i] % G_N_ELEMENTS(steps) >= G_N_ELEMENTS(steps) - LYING_STEPS)
+				script[i] -= G_N_ELEMENTS(steps) - LYING_STEPS;
 		}
 		fuzz_seed(script, sizeof(script));
 	}

@@ -221,6 +221,35 @@ TEST(loss_counts_for_one_until_the_kernel_says_more)
 	ck_assert_uint_eq(switch_rings_lost(world.reader), 50);
 }
 
+static void make_up_threads(int32_t first, int32_t count)
+{
+	for (int32_t i = 0; i < count; i++) {
+		fake_ring_write(&world.rings[0], (struct fake_switch){ PID, first + i, tick() },
+				STATE_SLEEPING);
+		if (i % 100 == 99)
+			read_until(tick());
+	}
+}
+
+TEST(made_up_threads_take_bounded_memory_which_goes_with_their_rings)
+{
+	size_t at_first, at_most;
+
+	start_world(0);
+	at_first = states_bytes(&world.states);
+	make_up_threads(INT32_MAX - 100, 100);
+	ck_assert_uint_eq(states_bytes(&world.states), at_first);
+
+	make_up_threads(1000, 300000);
+	at_most = states_bytes(&world.states);
+	make_up_threads(400000, 100);
+	ck_assert_uint_eq(states_bytes(&world.states), at_most);
+
+	states_uncover(&world.states, world.watch);
+	states_store(&world.states, tick());
+	ck_assert_uint_eq(states_bytes(&world.states), at_first);
+}
+
 TEST(damage_is_noticed)
 {
 	start_world(0);

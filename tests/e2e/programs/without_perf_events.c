@@ -1,4 +1,4 @@
-/* Runs a command under a seccomp filter whose answer to perf_event_open is EPERM, or "kill". */
+/* Runs a command under a seccomp filter: perf_event_open gives EPERM or EACCES, or kills. */
 #include <err.h>
 #include <errno.h>
 #include <linux/filter.h>
@@ -20,7 +20,9 @@ int main(int argc, char **argv)
 	struct sock_fprog filter = { sizeof(steps) / sizeof(*steps), steps };
 
 	if (argc < 3)
-		errx(2, "usage: without_perf_events refuse|kill COMMAND...");
+		errx(2, "usage: without_perf_events refuse|deny|kill COMMAND...");
+	if (strcmp(argv[1], "deny") == 0)
+		steps[2].k = SECCOMP_RET_ERRNO | EACCES;
 	if (strcmp(argv[1], "kill") == 0)
 		steps[2].k = SECCOMP_RET_KILL_PROCESS;
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0 ||

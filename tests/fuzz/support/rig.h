@@ -17,6 +17,7 @@ void rig_reset(void);
 enum {
 	RIG_SLOTS = 4,
 	RIG_SITES = 4,
+	RIG_FIRST_TID = 100,
 };
 
 static inline uint32_t rig_tag(unsigned kind, unsigned site)
