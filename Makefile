@@ -121,7 +121,7 @@ $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
 # ---- libtracedd ----
 
 # In an optimised build, what does not run for each event or block is made small instead of fast.
-LIB_HOT := client/lib/emit.c client/lib/extras.c client/lib/heap.c shm/writer.c
+LIB_HOT := client/lib/emit.c client/lib/extras.c client/lib/format.c client/lib/heap.c shm/writer.c
 size_flag = $(if $(filter $<,$(LIB_HOT)),,$(if $(filter -O2 -O3,$(CFLAGS)),-Os))
 
 $(BUILD)/pic/%.o: %.c $(BUILD)/flags

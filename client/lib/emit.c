@@ -1,5 +1,6 @@
 /* An event's way into the region: in place if all is as it was last time, else the slow way. */
 #include "client/lib/extras.h"
+#include "client/lib/format.h"
 #include "client/lib/site.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -128,7 +129,7 @@ emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras, size_
 	} else {
 		emit_on(loan.thread, site, extras, count, call, frame);
 		if (loan.thread->format_used)
-			extras_release(loan.thread, extras, count);
+			format_release(loan.thread, extras, count);
 	}
 	thread_return(loan);
 	return site;
@@ -220,7 +221,7 @@ emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count
 				writer_publish(writer, block, end);
 				thread_leave(thread);
 				if (extras && !(call & CALL_HAS_NO_TEXT) && thread->format_used)
-					extras_release(thread, extras, count);
+					format_release(thread, extras, count);
 				return site;
 			}
 		}
@@ -295,7 +296,7 @@ void tracedd_emit(struct tracedd_site *site, const struct tracedd_extra *extras,
 
 	if (!site || !site_is_on(site)) {
 		if (this_thread.state->phase != THREAD_UNSEEN)
-			extras_release(this_thread.state, extras, count);
+			format_release(this_thread.state, extras, count);
 	} else if (count == 0) {
 		tracedd_try_plain_(site);
 	} else {

@@ -3,12 +3,17 @@
 
 #include <tracedd.h>
 
-#include "client/lib/thread.h"
+#include "shm/record.h"
 
 /* In tracedd_extra.type: tracedd_format() had to cut the text. */
 enum {
 	EXTRA_WAS_CUT = 0x100
 };
+
+static inline unsigned extra_type(const struct tracedd_extra *extra)
+{
+	return extra->type & ~(unsigned)EXTRA_WAS_CUT;
+}
 
 static inline uint8_t *extra_put_text(uint8_t *at, const char *text, size_t size)
 {
@@ -28,6 +33,3 @@ static inline size_t extra_text_size(const struct tracedd_extra *extra, size_t l
  */
 uint8_t *extras_encode(uint8_t *payload, const struct tracedd_extra *extras, size_t count,
 		       uint32_t first_key, uint32_t *tag);
-
-/* Frees the text that tracedd_format() made for these extras. */
-void extras_release(struct thread_state *thread, const struct tracedd_extra *extras, size_t count);
