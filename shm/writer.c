@@ -32,7 +32,7 @@ static void raise_mark(_Atomic uint32_t *mark, uint32_t value)
 		continue;
 }
 
-bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid)
+__attribute__((cold)) bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid)
 {
 	struct region_header *header = &pool->region.front->header;
 
@@ -80,7 +80,7 @@ static void settle_block(struct writer *writer)
 		writer->used = used;
 }
 
-void writer_close(struct writer *writer, bool cut_short)
+__attribute__((cold)) void writer_close(struct writer *writer, bool cut_short)
 {
 	if (!writer->slot)
 		return;
@@ -166,7 +166,7 @@ static bool should_wait(const struct writer *writer)
 	       atomic_load(&writer->pool->gave_up_beat) != atomic_load(&header->heartbeat) + 1;
 }
 
-static struct block *wait_for_block(struct writer *writer, uint32_t freed)
+__attribute__((cold)) static struct block *wait_for_block(struct writer *writer, uint32_t freed)
 {
 	struct region_header *header = header_of(writer);
 	uint32_t beat = atomic_load(&header->heartbeat);

@@ -7,6 +7,10 @@
 #include "client/lib/extras.h"
 #include "client/lib/text.h"
 
+enum {
+	NUMBER_MAX = 21 /* a sign and the digits of 64 bits */
+};
+
 void format_release(struct thread_state *thread, const struct tracedd_extra *extras, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -39,6 +43,80 @@ static uint32_t format_start(struct thread_loan loan, uintptr_t frame, const cha
 	return thread->format_used;
 }
 
+static char *put_decimal(char *at, uint64_t value)
+{
+	char *end = at + 1;
+
+	for (uint64_t power = 1, tenth = value / 10; power <= tenth; power *= 10)
+		end++;
+	for (char *digit = end; digit > at; value /= 10)
+		*--digit = (char)('0' + value % 10);
+	return end;
+}
+
+/*
+ * Most formats have only %s, %d and %u, the numbers perhaps with l, ll or z, and vsnprintf()
+ * takes longer to start than to do those. Returns the size, or -1 for any other format or if the
+ * text may not fit.
+ */
+static int format_simply(char *text, uint32_t room, const char *format, va_list arguments)
+{
+	for (char *at = text; format && text + room - at > NUMBER_MAX; format++) {
+		const char *start = format;
+		uint64_t value;
+
+		if (*format != '%') {
+			*at = *format;
+			if (!*format)
+				return (int)(at - text);
+			at++;
+			continue;
+		}
+
+		if (*++format == 's') {
+			const char *part = va_arg(arguments, const char *);
+
+			if (!part)
+				break;
+			at = mempcpy(at, part, strnlen(part, (size_t)(text + room - at)));
+			continue;
+		}
+
+		while (sizeof(long) == sizeof(value) && (*format == 'l' || *format == 'z'))
+			format++;
+		if (*format != 'd' && *format != 'u')
+			break;
+		value = format > start + 1 ? va_arg(arguments, unsigned long)
+					   : va_arg(arguments, unsigned);
+		if (format == start + 1 && *format == 'd')
+			value = (uint64_t)(int)value;
+		if (*format == 'd' && (int64_t)value < 0) {
+			*at++ = '-';
+			value = -value;
+		}
+		at = put_decimal(at, value);
+	}
+	return -1;
+}
+
+__attribute__((format(printf, 3, 0))) static int print(char *text, uint32_t room,
+						       const char *format, va_list arguments)
+{
+	int size, saved_errno;
+	va_list copy;
+
+	va_copy(copy, arguments);
+	size = format_simply(text, room, format, copy);
+	va_end(copy);
+	if (size >= 0)
+		return size;
+
+	saved_errno = errno;
+	size = vsnprintf(text, room, format, arguments);
+	errno = saved_errno;
+	return size;
+}
+
 __attribute__((format(printf, 4, 0))) static void format_text(struct thread_state *thread,
 							      uint32_t start,
 							      struct tracedd_extra *extra,
@@ -47,16 +125,14 @@ __attribute__((format(printf, 4, 0))) static void format_text(struct thread_stat
 	uint32_t room =
 		FORMAT_SPACE - start < FORMAT_TEXT_MAX ? FORMAT_SPACE - start : FORMAT_TEXT_MAX;
 	char *text = thread->format_space + start;
-	int saved_errno = errno, size;
+	int size;
 
 	if (room < 2)
 		return;
 
 	/* All of it for now, so that a signal handler formats above it. */
 	thread->format_used = start + room;
-	size = vsnprintf(text, room, format, arguments);
-	errno = saved_errno;
-
+	size = print(text, room, format, arguments);
 	if (size >= 0) {
 		extra->size = (uint32_t)text_prefix(text, (size_t)size, room - 2);
 		if (extra->size == (uint32_t)size)

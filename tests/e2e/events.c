@@ -128,6 +128,11 @@ TEST(source_locations_are_visible)
 
 static const char *const formats[] = { "-o trace.pftrace", "-o trace.json" };
 
+TEST(printf_text_is_what_snprintf_gives)
+{
+	ck_assert_str_eq(shell_ok("formats").out, "1644\n");
+}
+
 TEST_EACH(awkward_values_neither_vanish_nor_spoil_the_file, formats)
 {
 	const char *path = record(formats[_i], "awkward_values");
