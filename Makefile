@@ -120,9 +120,9 @@ $(BUILD)/bin/tracectl: $(call objects,client/tracectl/*.c) $(CORE)
 
 # ---- libtracedd ----
 
-# In an optimised build, what does not run for each event or block is made small instead of fast.
-LIB_HOT := client/lib/emit.c client/lib/extras.c client/lib/format.c client/lib/heap.c shm/writer.c
-size_flag = $(if $(filter $<,$(LIB_HOT)),,$(if $(filter -O2 -O3,$(CFLAGS)),-Os))
+# In an optimised build, these are made fast. The rest is rare or gains nothing, and is made small.
+LIB_HOT := client/lib/emit.c client/lib/format.c shm/writer.c
+size_flag = $(if $(filter $<,$(LIB_HOT)),,$(if $(filter -O2 -O3,$(CFLAGS)),-Oz))
 
 $(BUILD)/pic/%.o: %.c $(BUILD)/flags
 	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(size_flag) $(LIB_FLAGS) -MMD -MP -c -o $@ $<

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -74,6 +75,15 @@ void shared_name_set(struct shared_name *name, const char *text, bool chosen)
 	name->text[size] = '\0';
 	name->chosen = chosen;
 	atomic_fetch_add_explicit(&name->version, 1, memory_order_release);
+}
+
+void shared_name_choose(struct shared_name *name, const char *chosen)
+{
+	char kernel_name[16] = "";
+
+	if (!*chosen)
+		(void)prctl(PR_GET_NAME, kernel_name);
+	shared_name_set(name, *chosen ? chosen : kernel_name, *chosen);
 }
 
 void region_wait(_Atomic uint32_t *word, uint32_t seen, unsigned ms)

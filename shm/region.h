@@ -194,6 +194,8 @@ int region_map(struct region *region, int fd, struct region_shape shape);
 int region_grow(struct region *region, int fd);
 
 void shared_name_set(struct shared_name *name, const char *text, bool chosen);
+/* `chosen` is the program's name for it, or "" for the kernel's name of the calling thread. */
+void shared_name_choose(struct shared_name *name, const char *chosen);
 
 /* On a futex in the region. The wait ends when `*word` is not `seen`, or after `ms`. */
 void region_wait(_Atomic uint32_t *word, uint32_t seen, unsigned ms);

@@ -19,9 +19,9 @@ static struct region_header *header_of(const struct writer *writer)
 	return &writer->pool->region.front->header;
 }
 
-static enum clock_kind clock_of(uint32_t settings)
+static enum clock_kind writer_clock(const struct writer *writer)
 {
-	return settings & SETTING_COUNTER ? CLOCK_KIND_COUNTER : CLOCK_KIND_BOOTTIME;
+	return writer->settings & SETTING_COUNTER ? CLOCK_KIND_COUNTER : CLOCK_KIND_BOOTTIME;
 }
 
 static void raise_mark(_Atomic uint32_t *mark, uint32_t value)
@@ -94,6 +94,11 @@ __attribute__((cold)) void writer_close(struct writer *writer, bool cut_short)
 	atomic_store_explicit(&writer->slot->state, SLOT_EXITED, memory_order_release);
 }
 
+static void forbid_in_place(struct writer *writer)
+{
+	memset(writer->limit, 0, sizeof(writer->limit));
+}
+
 void writer_finish_block(struct writer *writer)
 {
 	struct block *block = writer->block;
@@ -102,7 +107,7 @@ void writer_finish_block(struct writer *writer)
 	if (!block)
 		return;
 
-	writer->limit = 0;
+	forbid_in_place(writer);
 	writer->block = NULL;
 	writer->holder = false;
 	/* A writer that is cut short from here on has no block to finish again. */
@@ -197,8 +202,8 @@ __attribute__((cold)) static struct block *wait_for_block(struct writer *writer,
 	return block;
 }
 
-static void put(struct writer *writer, uint32_t tag, uint64_t delta, const void *payload,
-		size_t size)
+__attribute__((noinline)) static void put(struct writer *writer, uint32_t tag, uint64_t delta,
+					  const void *payload, size_t size)
 {
 	writer_publish(writer, writer->block,
 		       record_put(writer_cursor(writer), tag, delta, payload, size));
@@ -208,7 +213,7 @@ static void put(struct writer *writer, uint32_t tag, uint64_t delta, const void 
 static uint64_t rebase(struct writer *writer, uint64_t stamp)
 {
 	if (!writer->has_base || stamp - writer->base > UINT32_MAX) {
-		struct time_base base = { stamp, clock_of(writer->settings) };
+		struct time_base base = { stamp, writer_clock(writer) };
 
 		put(writer, RECORD_TIME, 0, &base, sizeof(base));
 		writer->base = stamp;
@@ -219,7 +224,7 @@ static uint64_t rebase(struct writer *writer, uint64_t stamp)
 
 static uint64_t delta_now(struct writer *writer)
 {
-	return rebase(writer, clock_stamp(clock_of(writer->settings)));
+	return rebase(writer, clock_stamp(writer_clock(writer)));
 }
 
 /* Returns whether the gap still holds what this writer left in it. */
@@ -242,7 +247,7 @@ static bool start_block(struct writer *writer)
 	if (!writer->found_full || freed != writer->freed_when_full)
 		block = take_block(writer);
 	if (!block && should_wait(writer)) {
-		wait_start = clock_stamp(clock_of(writer->settings));
+		wait_start = clock_stamp(writer_clock(writer));
 		block = wait_for_block(writer, freed);
 	}
 	/* At once, or a writer that is cut short would leave the block taken for good. */
@@ -287,6 +292,7 @@ static void follow_settings(struct writer *writer)
 	uint32_t settings = atomic_load_explicit(writer->shared_settings, memory_order_relaxed);
 
 	if (settings != writer->settings) {
+		forbid_in_place(writer);
 		writer->settings = settings;
 		writer->has_base = false;
 	}
@@ -325,10 +331,8 @@ bool writer_append(struct writer *writer, uint32_t tag, const uint8_t *payload, 
 
 	if (!writer->holder)
 		writer_finish_block(writer);
-	else if ((writer->settings & (SETTING_COUNTER | SETTING_CPU_TIME)) == SETTING_COUNTER)
-		writer->limit = BLOCK_SIZE;
-	else
-		writer->limit = 0;
+	else if (!(writer->settings & SETTING_CPU_TIME))
+		writer->limit[writer_clock(writer)] = BLOCK_SIZE;
 	return true;
 }
 
@@ -342,7 +346,7 @@ void writer_lose(struct writer *writer, const struct lost_event *event)
 	follow_settings(writer);
 
 	if (!lock_gap(writer)) {
-		gap->clock = (uint8_t)clock_of(writer->settings);
+		gap->clock = (uint8_t)writer_clock(writer);
 		gap->first = gap->last = clock_stamp(gap->clock);
 		gap->unsorted = 0;
 		gap->flags = gap->n_counts = gap->n_spans = 0;

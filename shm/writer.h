@@ -17,7 +17,8 @@ struct writer_pool {
 struct writer {
 	struct block *block; /* or NULL */
 	uint32_t used;
-	uint32_t limit; /* for appending in place; 0 sends the next event to writer_append() */
+	/* For appending in place, by clock_kind; 0 sends the next event to writer_append(). */
+	uint16_t limit[2];
 	uint64_t base;
 	const _Atomic uint32_t *shared_settings;
 	uint32_t settings; /* as of `base` */
@@ -49,16 +50,17 @@ bool writer_append(struct writer *writer, uint32_t tag, const uint8_t *payload, 
 void writer_lose(struct writer *writer, const struct lost_event *event);
 
 /*
- * The quick way to append: if this is true, the caller may write a record with `*delta` at
- * writer_cursor(), ending no later than `limit`, and then publish it.
+ * The quick way to append: if this is true, the caller may write a record of `room` bytes with
+ * `*delta` at writer_cursor(), and then publish it. It is false for any but the writer's own clock.
  */
-static inline bool writer_stamp(const struct writer *writer, size_t room, uint64_t *delta)
+static inline bool writer_stamp(const struct writer *writer, enum clock_kind clock, size_t room,
+				uint64_t *delta)
 {
-	if (writer->used + room > writer->limit ||
+	if (writer->used + room > writer->limit[clock] ||
 	    atomic_load_explicit(writer->shared_settings, memory_order_relaxed) != writer->settings)
 		return false;
 
-	*delta = clock_counter() - writer->base;
+	*delta = clock_stamp(clock) - writer->base;
 	return *delta <= UINT32_MAX;
 }
 

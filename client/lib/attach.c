@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -152,14 +151,12 @@ static uint32_t image_id(void)
 static void fill_header(struct region *region, const char *name)
 {
 	struct region_header *header = &region->front->header;
-	char kernel_name[16] = "";
 
 	header->hello = (struct hello){ REGION_MAGIC, REGION_VERSION };
 	header->shape = region->shape;
 	header->pid = getpid();
 	header->image = image_id();
-	(void)prctl(PR_GET_NAME, kernel_name);
-	shared_name_set(&header->name, *name ? name : kernel_name, *name);
+	shared_name_choose(&header->name, name);
 	stpcpy(header->patterns[0], has_inherited_patterns ? inherited_patterns : "*");
 }
 

@@ -18,7 +18,7 @@ ALWAYS_INLINE uint32_t tag_for(uint32_t tag, unsigned call)
 	return call & CALL_ENDS_SCOPE ? tag + 1 : tag;
 }
 
-static void lose_without_slot(void)
+__attribute__((cold)) static void lose_without_slot(void)
 {
 	struct process_state *process = process_state();
 
@@ -27,7 +27,7 @@ static void lose_without_slot(void)
 }
 
 /* The interrupted event owns the writer, so this may only count. */
-static void lose_interrupting(struct thread_state *thread, unsigned kind)
+__attribute__((cold)) static void lose_interrupting(struct thread_state *thread, unsigned kind)
 {
 	if (!thread->writer.slot) {
 		lose_without_slot();
@@ -195,39 +195,52 @@ ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_
 	return at;
 }
 
-/* Returns the site, or NULL if it turned out to be off. */
-ALWAYS_INLINE struct tracedd_site *
-emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count, unsigned call)
+ALWAYS_INLINE bool emit_in_place(struct tracedd_site *site, const struct tracedd_extra *extras,
+				 size_t count, unsigned call, uintptr_t frame,
+				 enum clock_kind clock)
 {
 	struct thread_state *thread = this_thread.state;
 	size_t room = extras ? RECORD_PAYLOAD_HEAD + count * extra_room(call) : RECORD_HEAD;
 	uint64_t id = site_id(site), delta;
+	uint32_t tag = tag_for((uint32_t)id, call) | (extras ? TAG_PAYLOAD : 0);
+	struct block *block;
+	uint8_t *record, *end;
 
-	if (likely(thread->phase == THREAD_IDLE && count <= EVENT_EXTRAS_MAX)) {
-		struct writer *writer = &thread->writer;
+	if (!likely(count <= EVENT_EXTRAS_MAX) ||
+	    !thread_enter_in_place(thread, frame, site_generation(id), clock, room, &delta))
+		return false;
 
-		thread_enter(thread, THIS_FRAME);
-		if (likely(site_generation(id) == thread->generation &&
-			   writer_stamp(writer, room, &delta))) {
-			struct block *block = writer->block;
-			uint32_t tag = tag_for((uint32_t)id, call) | (extras ? TAG_PAYLOAD : 0);
-			uint8_t *record = writer_cursor(writer);
-			uint8_t *end = record_put_head(record, tag, delta);
+	block = thread->writer.block;
+	record = writer_cursor(&thread->writer);
+	end = record_put_head(record, tag, delta);
+	if (extras)
+		end = put_extras(record, (uint8_t *)(block + 1), tag, extras, count, call);
+	if (likely(end))
+		writer_publish(&thread->writer, block, end);
+	thread_leave(thread);
 
-			if (extras)
-				end = put_extras(record, (uint8_t *)(block + 1), tag, extras, count,
-						 call);
-			if (likely(end)) {
-				writer_publish(writer, block, end);
-				thread_leave(thread);
-				if (extras && !(call & CALL_HAS_NO_TEXT) && thread->format_used)
-					format_release(thread, extras, count);
-				return site;
-			}
-		}
-		thread_leave(thread);
-	}
-	return emit_slowly(site, extras, count, call, THIS_FRAME);
+	if (end && extras && !(call & CALL_HAS_NO_TEXT) && thread->format_used)
+		format_release(thread, extras, count);
+	return end;
+}
+
+/* Apart from the rest, since a call for the time would make every event save registers. */
+__attribute__((noinline)) static struct tracedd_site *
+emit_plain_without_counter(struct tracedd_site *site, unsigned call, uintptr_t frame)
+{
+	if (emit_in_place(site, NULL, 0, call, frame, CLOCK_KIND_BOOTTIME))
+		return site;
+	return emit_slowly(site, NULL, 0, call, frame);
+}
+
+/* Returns the site, or NULL if it turned out to be off. */
+ALWAYS_INLINE struct tracedd_site *
+emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count, unsigned call)
+{
+	if (likely(emit_in_place(site, extras, count, call, THIS_FRAME, CLOCK_KIND_COUNTER)))
+		return site;
+	return extras ? emit_slowly(site, extras, count, call, THIS_FRAME)
+		      : emit_plain_without_counter(site, call, THIS_FRAME);
 }
 
 struct tracedd_site *tracedd_ask_(struct tracedd_site *site)

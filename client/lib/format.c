@@ -99,60 +99,45 @@ static int format_simply(char *text, uint32_t room, const char *format, va_list 
 	return -1;
 }
 
-__attribute__((format(printf, 3, 0))) static int print(char *text, uint32_t room,
-						       const char *format, va_list arguments)
-{
-	int size, saved_errno;
-	va_list copy;
-
-	va_copy(copy, arguments);
-	size = format_simply(text, room, format, copy);
-	va_end(copy);
-	if (size >= 0)
-		return size;
-
-	saved_errno = errno;
-	size = vsnprintf(text, room, format, arguments);
-	errno = saved_errno;
-	return size;
-}
-
-__attribute__((format(printf, 4, 0))) static void format_text(struct thread_state *thread,
-							      uint32_t start,
-							      struct tracedd_extra *extra,
-							      const char *format, va_list arguments)
-{
-	uint32_t room =
-		FORMAT_SPACE - start < FORMAT_TEXT_MAX ? FORMAT_SPACE - start : FORMAT_TEXT_MAX;
-	char *text = thread->format_space + start;
-	int size;
-
-	if (room < 2)
-		return;
-
-	/* All of it for now, so that a signal handler formats above it. */
-	thread->format_used = start + room;
-	size = print(text, room, format, arguments);
-	if (size >= 0) {
-		extra->size = (uint32_t)text_prefix(text, (size_t)size, room - 2);
-		if (extra->size == (uint32_t)size)
-			extra->type = EXTRA_STRING;
-	}
-	extra->value.text = text;
-	thread->format_used = start + extra->size + 1;
-}
-
 struct tracedd_extra tracedd_format(const char *key, const char *format, ...)
 {
 	struct tracedd_extra extra = { key, EXTRA_STRING | EXTRA_WAS_CUT, 0, { .text = "" } };
 	struct thread_loan loan = thread_borrow();
-	struct thread_state *thread = loan.thread;
+	uint32_t start = loan.thread ? format_start(loan, THIS_FRAME, key) : FORMAT_SPACE;
+	uint32_t room =
+		FORMAT_SPACE - start < FORMAT_TEXT_MAX ? FORMAT_SPACE - start : FORMAT_TEXT_MAX;
 	va_list arguments;
+	char *text;
+	int size;
 
+	if (!loan.thread || room < 2) {
+		thread_return(loan);
+		return extra;
+	}
+
+	/* All of it for now, so that a signal handler formats above it. */
+	loan.thread->format_used = start + room;
+	extra.value.text = text = loan.thread->format_space + start;
+
+	/* Started twice, since va_copy() stalls on what va_start() has just stored. */
 	va_start(arguments, format);
-	if (thread)
-		format_text(thread, format_start(loan, THIS_FRAME, key), &extra, format, arguments);
+	size = format_simply(text, room, format, arguments);
 	va_end(arguments);
+	if (size < 0) {
+		int saved_errno = errno;
+
+		va_start(arguments, format);
+		size = vsnprintf(text, room, format, arguments);
+		va_end(arguments);
+		errno = saved_errno;
+	}
+
+	if (size >= 0) {
+		extra.size = (uint32_t)text_prefix(text, (size_t)size, room - 2);
+		if (extra.size == (uint32_t)size)
+			extra.type = EXTRA_STRING;
+	}
+	loan.thread->format_used = start + extra.size + 1;
 	thread_return(loan);
 	return extra;
 }

@@ -103,41 +103,36 @@ __attribute__((noinline)) static void write_words_slowly(uint64_t place, uint64_
 	write_slowly(op, (uint64_t[]){ place, a, b, c }, count, NULL);
 }
 
-/* As emit() in emit.c, for a layout that is known. The first `count` words count. */
+/* As emit_in_place() in emit.c, for a layout that is known. The first `count` words count. */
 __attribute__((noinline)) static void write_words(struct tracedd_heap *heap, uint64_t a, uint64_t b,
 						  uint64_t c, unsigned op, unsigned count)
 {
 	struct thread_state *thread = this_thread.state;
 	uint64_t place = take_place(heap), id = site_id(&record_site), delta;
 	uint64_t size = HEAP_RECORD_HEAD + count * sizeof(uint64_t);
+	struct block *block;
+	uint8_t *record, *at;
 
-	if (likely(thread->phase == THREAD_IDLE)) {
-		struct writer *writer = &thread->writer;
-
-		thread_enter(thread, THIS_FRAME);
-		if (likely(site_generation(id) == thread->generation &&
-			   writer_stamp(writer,
-					TEXT_START + HEAP_RECORD_HEAD + WORDS * sizeof(uint64_t),
-					&delta))) {
-			struct block *block = writer->block;
-			uint8_t *record = writer_cursor(writer);
-			uint8_t *at = record_put_head(record, (uint32_t)id | TAG_PAYLOAD, delta);
-
-			at = store16(at, (uint16_t)(TEXT_START - RECORD_PAYLOAD_HEAD + size));
-			at = store16(store32(at, EXTRA_HEAP), (uint16_t)size);
-			*at++ = (uint8_t)op;
-			*at++ = (uint8_t)count;
-			store64(store64(store64(store64(at, place), a), b), c);
-			writer_publish(writer, block, record + TEXT_START + size);
-			thread_leave(thread);
-			return;
-		}
-		thread_leave(thread);
-	} else {
+	if (!thread_enter_in_place(thread, THIS_FRAME, site_generation(id), CLOCK_KIND_COUNTER,
+				   TEXT_START + HEAP_RECORD_HEAD + WORDS * sizeof(uint64_t),
+				   &delta)) {
 		/* The slow way starts deeper in the stack, from where it could not tell. */
-		(void)thread_recover(thread, THIS_FRAME);
+		if (thread->phase != THREAD_IDLE)
+			(void)thread_recover(thread, THIS_FRAME);
+		write_words_slowly(place, a, b, c, op, count);
+		return;
 	}
-	write_words_slowly(place, a, b, c, op, count);
+
+	block = thread->writer.block;
+	record = writer_cursor(&thread->writer);
+	at = record_put_head(record, (uint32_t)id | TAG_PAYLOAD, delta);
+	at = store16(at, (uint16_t)(TEXT_START - RECORD_PAYLOAD_HEAD + size));
+	at = store16(store32(at, EXTRA_HEAP), (uint16_t)size);
+	*at++ = (uint8_t)op;
+	*at++ = (uint8_t)count;
+	store64(store64(store64(store64(at, place), a), b), c);
+	writer_publish(&thread->writer, block, record + TEXT_START + size);
+	thread_leave(thread);
 }
 
 __attribute__((noinline)) static void record_carefully(struct tracedd_heap *heap, uint64_t a,

@@ -127,7 +127,7 @@ void tracedd_set_process_name(const char *name)
 	if (guard.process->attached) {
 		struct region_header *header = &guard.process->pool.region.front->header;
 
-		thread_publish_name(&header->name, chosen_name);
+		shared_name_choose(&header->name, chosen_name);
 		wait_until_name_seen(header);
 	}
 	process_unlock(&guard);
@@ -226,6 +226,6 @@ __attribute__((destructor(101))) static void finish(void)
 	if (process && process->attached)
 		atomic_store(&process->pool.region.front->header.exiting, true);
 	if (process && process->attached && !*chosen_name && gettid() == process->pid)
-		thread_publish_name(&process->pool.region.front->header.name, "");
+		shared_name_choose(&process->pool.region.front->header.name, "");
 	errno = saved_errno;
 }

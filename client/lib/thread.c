@@ -29,19 +29,10 @@ __thread struct thread_words this_thread = { .state = UNSEEN };
 static pthread_key_t exit_key;
 static atomic_bool has_exit_key;
 
-void thread_publish_name(struct shared_name *name, const char *chosen)
-{
-	char kernel_name[16] = "";
-
-	if (!*chosen)
-		(void)prctl(PR_GET_NAME, kernel_name);
-	shared_name_set(name, *chosen ? chosen : kernel_name, *chosen);
-}
-
 static void publish_name(struct thread_state *thread)
 {
 	if (thread->writer.slot)
-		thread_publish_name(&thread->writer.slot->name, thread->chosen_name);
+		shared_name_choose(&thread->writer.slot->name, thread->chosen_name);
 }
 
 static bool is_gone(const struct thread_state *thread, pid_t pid, pid_t caller)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/process.h"
+#include "shm/likely.h"
 
 enum {
 	/* Two events' worth, for a signal handler or an argument that itself emits. */
@@ -18,7 +19,6 @@ enum {
 	THREAD_IDLE,
 };
 
-#define likely(condition) __builtin_expect(!!(condition), 1)
 #define THIS_FRAME ((uintptr_t)__builtin_dwarf_cfa())
 
 /* What a signal handler also touches is volatile. */
@@ -26,8 +26,8 @@ struct thread_state {
 	volatile uintptr_t phase;
 	/* The process's, or GENERATION_NONE to send the next event the slow way. */
 	volatile uint32_t generation;
-	struct writer writer;
 	volatile uint32_t format_used;
+	struct writer writer;
 
 	/* Of events that were lost where they could not be added to a gap. */
 	volatile unsigned lost_begins;
@@ -70,6 +70,26 @@ static inline void thread_leave(struct thread_state *thread)
 	thread->phase = THREAD_IDLE;
 }
 
+/*
+ * Enters an event if all is as it was for the last one, for a site of `generation`. The caller
+ * then goes on as after writer_stamp(), and leaves.
+ */
+static inline __attribute__((always_inline)) bool
+thread_enter_in_place(struct thread_state *thread, uintptr_t frame, uint32_t generation,
+		      enum clock_kind clock, size_t room, uint64_t *delta)
+{
+	struct writer *writer = &thread->writer;
+
+	if (!likely(thread->phase == THREAD_IDLE))
+		return false;
+
+	thread_enter(thread, frame);
+	if (likely(generation == thread->generation && writer_stamp(writer, clock, room, delta)))
+		return true;
+	thread_leave(thread);
+	return false;
+}
+
 struct thread_loan {
 	struct thread_state *thread; /* made on first use; NULL without memory */
 	uintptr_t outer;             /* the borrower that this one interrupts, or 0 */
@@ -92,9 +112,6 @@ bool thread_recover(struct thread_state *thread, uintptr_t frame);
 
 /* Gives the thread a slot, unless the process has no region or it is full. Keeps errno. */
 bool thread_open(struct thread_state *thread);
-
-/* `chosen` is the program's name for it, or "" for the kernel's name of the calling thread. */
-void thread_publish_name(struct shared_name *name, const char *chosen);
 
 /*
  * Until `muted` is cleared, the thread's events are ignored. They come from the program's own

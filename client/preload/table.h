@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "shm/hash.h"
+#include "shm/likely.h"
 
 struct table_slot {
 	_Atomic uint64_t key, value;
@@ -39,11 +40,11 @@ static inline uint64_t table_find(const struct table *table, uint64_t key)
 		const struct table_slot *slot = &slots->slot[i & slots->mask];
 		uint64_t found = atomic_load_explicit(&slot->key, memory_order_acquire), value;
 
-		if (__builtin_expect(found == key, 1)) {
+		if (likely(found == key)) {
 			value = atomic_load_explicit(&slot->value, memory_order_acquire);
 			/* The slot may have been cleared and taken by another key since. */
 			found = atomic_load_explicit(&slot->key, memory_order_relaxed);
-			return __builtin_expect(found == key, 1) ? value : 0;
+			return likely(found == key) ? value : 0;
 		}
 		if (!found)
 			return 0;

@@ -28,7 +28,7 @@ static pthread_key_t exit_key;
 /* All of these sites have one category, and so one switch. */
 static inline void emit(struct tracedd_site *site, size_t depth)
 {
-	if (depth < depth_limit && TRACEDD_SWITCH_(&returned) != TRACEDD_SWITCH_OFF)
+	if (likely(depth < depth_limit) && likely(TRACEDD_SWITCH_(&returned) != TRACEDD_SWITCH_OFF))
 		(void)tracedd_try_plain_(site);
 }
 
@@ -146,7 +146,7 @@ void __cyg_profile_func_enter(void *function, void *caller)
 	if (site == SITE_LEFT_OUT || !calls_enter())
 		return;
 
-	if (__builtin_expect(site && this_calls.depth < this_calls.room, 1))
+	if (likely(site && this_calls.depth < this_calls.room))
 		push(site, (uintptr_t)function, sp, pc);
 	else
 		begin_slowly((uintptr_t)function, sp, pc);
@@ -176,7 +176,7 @@ void __cyg_profile_func_exit(void *function, void *caller)
 		return;
 
 	depth = this_calls.depth;
-	if (depth > 0 && this_calls.stack[depth - 1].function == (uintptr_t)function)
+	if (likely(depth > 0 && this_calls.stack[depth - 1].function == (uintptr_t)function))
 		emit(&returned, --this_calls.depth);
 	else if (sites_find((uintptr_t)function) != SITE_LEFT_OUT)
 		end_slowly((uintptr_t)function);

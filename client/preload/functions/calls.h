@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "client/preload/functions/signals.h"
+#include "shm/likely.h"
 
 struct call {
 	uintptr_t function;
@@ -27,7 +28,7 @@ extern __thread struct calls this_calls __attribute__((visibility("hidden")));
 /* If this returns true, calls_leave() must follow, and the stack may be changed until then. */
 static inline bool calls_enter(void)
 {
-	if (__builtin_expect(this_calls.busy, 0))
+	if (unlikely(this_calls.busy))
 		return false;
 
 	/* The only other party is a signal handler on this thread. */
@@ -41,9 +42,7 @@ static inline void calls_leave(void)
 	atomic_signal_fence(memory_order_seq_cst);
 	this_calls.busy = false;
 	atomic_signal_fence(memory_order_seq_cst);
-	if (__builtin_expect(
-		    atomic_load_explicit(&this_calls.waiting_signals, memory_order_relaxed) != 0,
-		    0))
+	if (unlikely(atomic_load_explicit(&this_calls.waiting_signals, memory_order_relaxed)))
 		signals_release();
 }
 

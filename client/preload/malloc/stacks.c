@@ -168,7 +168,7 @@ static union stack identify(const struct frame *start)
 	do {
 		hash = hash_word(hash, frame.pc);
 		rule = unwind_rule(frame.pc);
-		if (__builtin_expect(!rule.word, 0))
+		if (unlikely(!rule.word))
 			return identify_slowly(start);
 	} while (++depth < MALLOC_DEPTH_MAX && unwind_step(&frame, rule));
 

@@ -71,7 +71,7 @@ static inline bool unwind_step(struct frame *frame, union rule rule)
 
 	if (rule.flags & RULE_SAVES_FP)
 		frame->fp = anchor[rule.fp];
-	if (__builtin_expect(!(rule.flags & (RULE_REALIGNS | RULE_SIGNAL)), 1)) {
+	if (likely(!(rule.flags & (RULE_REALIGNS | RULE_SIGNAL)))) {
 		frame->pc = anchor[rule.pc];
 		frame->sp = sp;
 	} else {
