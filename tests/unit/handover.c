@@ -131,7 +131,7 @@ static bool emit(struct writer *writer, uint32_t event)
 	if (writer->label.context != context_of(event)) {
 		writer->label.context = context_of(event);
 		writer->label_changed = true;
-	} else if (size == 0 && writer_stamp(writer, RECORD_HEAD, &delta)) {
+	} else if (size == 0 && writer_stamp(writer, CLOCK_KIND_COUNTER, RECORD_HEAD, &delta)) {
 		writer_publish(writer, writer->block,
 			       record_put_head(writer_cursor(writer), tag, delta));
 		return true;
