@@ -27,7 +27,7 @@
 /* ---- Events. Each takes any number of extras after the parameters shown. ---- */
 
 /* (category, name): a declaration; the span lasts until the block is left. */
-#define TRACEDD_SCOPE(...) TRACEDD_SCOPE_(TRACEDD_JOIN_(tracedd_scope_, __COUNTER__), __VA_ARGS__, )
+#define TRACEDD_SCOPE(...) TRACEDD_NUMBERED_SCOPE_(__VA_ARGS__, )
 /* (category, name) */
 #define TRACEDD_BEGIN(...) TRACEDD_EVENT_(TRACEDD_KIND_BEGIN, __VA_ARGS__, )
 /* (category): closes the innermost open span of the category. */
@@ -395,6 +395,12 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 
 /* clang-format off */
 
+#if __STDC_VERSION__ >= 202311L
+#define TRACEDD_NULLPTR_ typeof(nullptr): tracedd_pointer_,
+#else
+#define TRACEDD_NULLPTR_
+#endif
+
 /* To gcc a bit-field has a type of its own, so the default must tell it from a pointer (class 5). */
 #define TRACEDD_TYPED_(key, value)                                                          \
 	__extension__ _Generic((value),                                                     \
@@ -403,7 +409,7 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 		unsigned: tracedd_uint_, unsigned long: tracedd_uint_,                      \
 		unsigned long long: tracedd_uint_,                                          \
 		float: tracedd_real_, double: tracedd_real_, long double: tracedd_real_,    \
-		char *: tracedd_string_, const char *: tracedd_string_,                     \
+		char *: tracedd_string_, const char *: tracedd_string_, TRACEDD_NULLPTR_    \
 		default: __builtin_choose_expr(__builtin_classify_type(value) == 5,         \
 					       tracedd_pointer_, tracedd_int_))(key, value)
 
@@ -438,6 +444,23 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
 
 #define TRACEDD_PASTE_(a, b) a##b
 #define TRACEDD_JOIN_(a, b) TRACEDD_PASTE_(a, b)
+
+/* clang-format off */
+
+/* Under -Wpedantic, clang 22 warns of __COUNTER__ even in a system header's macro. */
+#if defined(__clang__) && __clang_major__ >= 22
+#define TRACEDD_NUMBERED_SCOPE_(...)                                            \
+	_Pragma("clang diagnostic push")                                        \
+	_Pragma("clang diagnostic ignored \"-Wc2y-extensions\"")                \
+	TRACEDD_SCOPE_(TRACEDD_JOIN_(tracedd_scope_, __COUNTER__), __VA_ARGS__) \
+	_Pragma("clang diagnostic pop")
+#else
+#define TRACEDD_NUMBERED_SCOPE_(...) \
+	TRACEDD_SCOPE_(TRACEDD_JOIN_(tracedd_scope_, __COUNTER__), __VA_ARGS__)
+#endif
+
+/* clang-format on */
+
 #define TRACEDD_WORD_(type, value) tracedd_word_(type, 0, (uint64_t)(value))
 
 #ifdef TRACEDD_DISABLE

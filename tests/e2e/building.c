@@ -16,6 +16,11 @@ static const struct {
 	{ "clang++", "c++11", "everything_cxx.cc" },
 };
 
+static const char *const newer_languages[] = {
+	"gcc -std=c23",      "g++ -std=c++26",        "clang-22 -std=c11",
+	"clang-22 -std=c23", "clang++-22 -std=c++11", "clang++-22 -std=c++26",
+};
+
 static void compile(int language, const char *options)
 {
 	require_tool(languages[language].compiler);
@@ -26,6 +31,30 @@ static void compile(int language, const char *options)
 TEST_EACH(header_compiles_without_a_warning, languages)
 {
 	compile(_i, INCLUDE " -c");
+}
+
+TEST_EACH(headers_are_clean_in_the_newest_compilers_and_standards, newer_languages)
+{
+	const char *compiler = newer_languages[_i];
+
+	require_tool(kept(g_strndup(compiler, strcspn(compiler, " "))));
+	write_file("user.c",
+		   "#include <tracedd_heap.h>\n"
+		   "void use(tracedd_heap *heap, void **object, const char *text, double real) {\n"
+		   "	TRACEDD_SCOPE(\"a\", \"b\"); TRACEDD_SCOPE(\"a\", __func__, "
+		   "TRACEDD_NAME(text));\n"
+		   "	TRACEDD_COUNTER(\"a\", \"b\", real);\n"
+		   "	TRACEDD_ASYNC_END(\"a\", \"b\", object, TRACEDD_ARGF(\"c\", \"%f\", "
+		   "real));\n"
+		   "	tracedd_heap_store(heap, object, object + 1, *object);\n"
+		   "#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L\n"
+		   "	TRACEDD_END(\"a\", TRACEDD_ARG(\"c\", nullptr), TRACEDD_ARG(\"d\", "
+		   "true));\n"
+		   "#endif\n"
+		   "}\n");
+	shell_ok("for way in -U -D; do %s -x %s " STRICT " " INCLUDE
+		 " ${way}TRACEDD_DISABLE -fsyntax-only user.c || exit; done",
+		 compiler, strchr(compiler, '+') ? "c++" : "c");
 }
 
 TEST_EACH(disabled_header_compiles_clean_and_needs_no_library, languages)
