@@ -232,6 +232,25 @@ static bool narrow_gap(const struct subscription *subscription, struct gap *gap)
 	       (gap_total(gap) > 0 || gap->n_spans > 0 || gap->flags);
 }
 
+/* Moves the record onto a copy of its payload in `room`, which has only what is no argument. */
+static void strip_arguments(struct record *record, const struct process *process, uint8_t *room)
+{
+	const uint8_t *at = record->payload, *end = at + record->size;
+	uint8_t *kept = room;
+
+	while (at < end) {
+		struct extra extra;
+		const uint8_t *next = extra_read(process, at, &extra);
+		bool is_value = at == record->payload && record_kind(record) == RECORD_COUNTER;
+
+		if (is_value || !extra_is_argument(extra.type))
+			kept = mempcpy(kept, at, (size_t)(next - at));
+		at = next;
+	}
+	record->payload = room;
+	record->size = (uint32_t)(kept - room);
+}
+
 static void repack(struct target *target, const struct chunk *chunk)
 {
 	const struct subscription *subscription = target->subscription;
@@ -242,6 +261,7 @@ static void repack(struct target *target, const struct chunk *chunk)
 	struct cursor cursor;
 	struct record record;
 	struct gap gap;
+	uint8_t stripped[EVENT_PAYLOAD_MAX];
 
 	for (cursor_start(&cursor, chunk); cursor_next(&cursor, UINT64_MAX, &record);
 	     previous_end = cursor.at) {
@@ -255,6 +275,8 @@ static void repack(struct target *target, const struct chunk *chunk)
 			if (record.time < session->since ||
 			    !selection_has(&subscription->selection, category->index))
 				continue;
+			if (record.size > 0 && session->options->without_arguments)
+				strip_arguments(&record, target->thread->process, stripped);
 		} else if (record_kind(&record) == RECORD_GAP) {
 			gap = record_gap(&record);
 			record.payload = (const uint8_t *)&gap;
@@ -271,6 +293,17 @@ static void repack(struct target *target, const struct chunk *chunk)
 			packer_put(packer, &record, category);
 	}
 	packer_flush(packer);
+}
+
+static bool takes_whole(const struct subscription *subscription, const struct chunk *chunk)
+{
+	const struct session *session = subscription->session;
+	bool has_payloads = chunk->size > chunk->events * RECORD_HEAD;
+
+	return chunk->first >= session->since && !(chunk->flags & CHUNK_HAS_GAP) &&
+	       !(chunk->categories & subscription->selection.off_bits) &&
+	       !session->filter.min_duration &&
+	       !(has_payloads && session->options->without_arguments);
 }
 
 void intake_take(struct subscription *subscription, struct thread *thread, struct chunk *chunk,
@@ -291,9 +324,7 @@ void intake_take(struct subscription *subscription, struct thread *thread, struc
 	if (thread->tid == 0 && (chunk->flags & CHUNK_EXITS))
 		store_pending_gaps(subscription);
 	store_pending_gap(subscription, thread);
-	if (chunk->first >= session->since && !(chunk->flags & CHUNK_HAS_GAP) &&
-	    !(chunk->categories & subscription->selection.off_bits) &&
-	    !session->filter.min_duration)
+	if (takes_whole(subscription, chunk))
 		store(subscription, thread, chunk);
 	else
 		repack(&target, chunk);

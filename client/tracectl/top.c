@@ -140,6 +140,7 @@ static int start_session(struct top *top)
 	struct output *output = &top->attached.output;
 	int ends[2], r;
 
+	options.has_without_arguments = options.without_arguments = true;
 	if (pipe2(ends, O_CLOEXEC) < 0)
 		return fail(-errno, "cannot make a pipe for the events: %s", g_strerror(errno));
 

@@ -82,6 +82,33 @@ TEST(lost_events_are_shown)
 	line_with(top, line);
 }
 
+TEST(arguments_take_no_room_and_other_sessions_keep_them)
+{
+	struct child *top;
+	struct result result;
+
+	start_daemon("");
+	start_shop("");
+	top = start_piped("-s top -i 1h -b 64K");
+	shell_ok("tracectl start -s ring");
+	freeze(top);
+	for (int i = 0; i < 1000; i++)
+		ask(puppet, "begin app query padding=4000; annotate app rows=1; end app");
+	ask(puppet, "counter app queue value=7 padding=9; async-begin app job 5 padding=9");
+	ask(puppet, "async-end app job 5 padding=9");
+	thaw(top);
+
+	shell_ok("tracectl stop -s ring -o ring.pftrace && tracectl stop -s top");
+	result = finish(top);
+	assert_contains(result.out, ": 2003 events");
+	assert_contains(result.out, " 0 lost");
+	assert_contains(result.out, "app/job");
+	assert_trace("ring.pftrace",
+		     "SELECT count(*) FROM slice WHERE length(extract_arg(arg_set_id, "
+		     "'debug.padding')) = 4000",
+		     "1000");
+}
+
 TEST(old_events_are_said_to_be_old)
 {
 	struct child *daemon = start_daemon(""), *top;
