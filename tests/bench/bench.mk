@@ -28,7 +28,7 @@ $(BUILD)/bench/plain: $(BENCH_WORKER) $(call objects,tests/bench/plain_loops.c) 
 $(BUILD)/bench/cxx: $(BENCH_WORKER) $(BUILD)/obj/tests/bench/cxx_loops.o $(BUILD)/lib/libtracedd.so
 	$(call step,LINK) $(link) $(USE_LIBRARY) -lstdc++
 
-$(addprefix $(BUILD)/bench/,empty brief single): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/lib/libtracedd.so
+$(addprefix $(BUILD)/bench/,empty brief single shapes): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/lib/libtracedd.so
 	$(call step,LINK) $(link) $(USE_LIBRARY)
 
 $(BUILD)/bench/%-without: tests/bench/%.c $(BUILD)/flags
@@ -55,7 +55,7 @@ $(BUILD)/bench/scale: $(BENCH_WORKER) $(call objects,tests/bench/scale_loops.c) 
 
 .PHONY: bench-programs
 bench-programs: all $(BUILD)/examples/collector $(addprefix $(BUILD)/bench/,shared static scale functions malloc_loop empty empty-without $(BENCH_LTTNG))
-bench-programs: $(addprefix $(BUILD)/bench/,plain cxx single brief brief-without $(BENCH_TRACY))
+bench-programs: $(addprefix $(BUILD)/bench/,plain cxx shapes single brief brief-without $(BENCH_TRACY))
 
 run-bench: bench-programs
 	python3 -B tests/bench/bench.py --build $(BUILD) $(foreach row,$(ROWS),$(call quote,$(row)))

@@ -13,6 +13,7 @@ from compiling import COMPILING_ROWS
 from functions import FUNCTION_ROWS
 from harness import Failure
 from overhead import OVERHEAD_ROWS
+from reading import READING_ROWS
 from rows import ROUNDS, RUNS, Bench, Figure, Skipped
 from rows import ROWS as EVENT_ROWS
 from switches import SWITCH_ROWS
@@ -22,6 +23,7 @@ from watching import WATCHING_ROWS
 
 ROWS = EVENT_ROWS | WATCHING_ROWS | FUNCTION_ROWS | SWITCH_ROWS | OVERHEAD_ROWS
 ROWS |= UNTUNED_ROWS | TRACY_ROWS | COMPILING_ROWS
+ROWS |= READING_ROWS
 LINE = "{:<12}{:<31}{:>9}{:>7}{:>8} {:<12}{:<9}{}"
 
 

@@ -20,7 +20,8 @@ class Failure(Exception):
 
 
 def run(*command: Word, **options: Any) -> "subprocess.CompletedProcess[str]":
-    result = subprocess.run(command, capture_output=True, text=True, **options)
+    options.setdefault("stdout", subprocess.PIPE)
+    result = subprocess.run(command, stderr=subprocess.PIPE, text=True, **options)
     if result.returncode != 0:
         raise Failure(f"{' '.join(map(str, command))} failed: {result.stderr.strip()}")
     return result
@@ -36,16 +37,9 @@ def background(*command: Word, **options: Any) -> Iterator["subprocess.Popen[str
 
 
 def peak_memory(*command: Word) -> int:
-    """In KiB. getrusage() would include what this process had when it forked."""
-    peak = 0
-    with background(*command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max([peak, *map(int, re.findall(r"^VmHWM:\s*(\d+)", status, re.M))])
-            time.sleep(0.002)
-    if process.returncode != 0:
-        raise Failure(f"{' '.join(map(str, command))} failed")
-    return peak
+    """In KiB. getrusage() here would include what this process had when it forked."""
+    result = run("time", "-f", "%M", *command, stdout=subprocess.DEVNULL)
+    return int(result.stderr.split()[-1])
 
 
 def wait_until(condition: Callable[[], bool], what: str) -> None:
