@@ -123,7 +123,7 @@ static void processes(void)
 		reap(-1);
 }
 
-/* NOLINTBEGIN(clang-analyzer-*vfork,clang-analyzer-unix.Vfork): programs do this all the same */
+/* NOLINTBEGIN(*fork,*-unsafe-functions,cert-msc*): programs do this all the same */
 static void *vfork_and_exec(void *unused)
 {
 	pid_t child = vfork();
@@ -137,7 +137,7 @@ static void *vfork_and_exec(void *unused)
 	mark("resumed");
 	return unused;
 }
-/* NOLINTEND(clang-analyzer-*vfork,clang-analyzer-unix.Vfork) */
+/* NOLINTEND(*fork,*-unsafe-functions,cert-msc*) */
 
 /* The second time, the child's is the first event that the library sees on the thread. */
 static void use_vfork(void)

@@ -46,7 +46,7 @@ static void require(int condition)
 }
 
 /* clang-format off */
-/* NOLINTBEGIN(*.Malloc,*-signal-handler,cert-sig30-c): on purpose */
+/* NOLINTBEGIN(*.Malloc,*-signal-handler,cert-sig30-c,cert-msc54-cpp): on purpose */
 
 FUNCTION(leak, used(malloc(1000));)
 FUNCTION(churn, for (int i = 0; i < 100; i++) free(used(malloc(24)));)
@@ -151,7 +151,7 @@ FUNCTION(harmless,
 
 FUNCTION(flood, for (int i = 0; i < 3000; i++) churn();)
 
-/* NOLINTEND(*.Malloc,*-signal-handler,cert-sig30-c) */
+/* NOLINTEND(*.Malloc,*-signal-handler,cert-sig30-c,cert-msc54-cpp) */
 /* clang-format on */
 
 #define CASE(name)                       \
