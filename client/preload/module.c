@@ -4,7 +4,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
-#include "client/preload/table.h"
+#include "shm/hash.h"
 
 static const struct link_map *map_of(uintptr_t address, struct dl_find_object *ret)
 {
@@ -118,9 +118,5 @@ bool module_identify(uintptr_t address, struct module_identity *ret)
 
 uint64_t module_key(const struct module_identity *module)
 {
-	uint64_t key = 1;
-
-	for (size_t i = 0, size = module_identity_size(module); i < size; i++)
-		key = hash_word(key, ((const uint8_t *)module)[i]);
-	return key;
+	return hash_bytes(0, module, module_identity_size(module));
 }

@@ -14,10 +14,10 @@ extern struct table sites_by_address __attribute__((visibility("hidden")));
 /* Before sites_learn(). */
 void sites_start(void);
 
-/* Functions are aligned, so their addresses would crowd into few of the slots. */
+/* Without the bits that alignment zeroes, neighbours get slots close by and never the same one. */
 static inline uint64_t address_key(uintptr_t function)
 {
-	return hash_word(0, function);
+	return function >> 4 | function << 60;
 }
 
 /* NULL if it has yet to be learnt. */
