@@ -136,7 +136,7 @@ TEST(new_is_recorded_and_throws_in_a_program_and_in_a_plugin_of_a_c_program)
 {
 	require_preloading();
 	write_file("app.cc", cxx_source);
-	shell_ok("g++ -std=c++17 -w -fPIC -c app.cc && g++ app.o && g++ -shared -o app.so app.o");
+	shell_ok("g++ -std=c++23 -w -fPIC -c app.cc && g++ app.o && g++ -shared -o app.so app.o");
 	shell_ok(RECORD "./a.out");
 	assert_made();
 
@@ -172,7 +172,7 @@ TEST(own_allocator_is_kept_and_counted_once)
 	require_preloading();
 	write_file("app.cc", cxx_source);
 	write_file("own.cc", allocator_source);
-	shell_ok("g++ -std=c++17 -w -fPIC -c app.cc own.cc && g++ -shared -o own.so own.o &&"
+	shell_ok("g++ -std=c++23 -w -fPIC -c app.cc own.cc && g++ -shared -o own.so own.o &&"
 		 " g++ app.o ./own.so && g++ app.o own.o -o inside");
 	ck_assert_str_eq(shell_ok(RECORD "./a.out").out, "mine");
 	assert_made();

@@ -20,7 +20,7 @@ void assert_records_basics(const char *tracectl, const char *program)
 void build_with_cmake(const char *options)
 {
 	require_tool("cmake");
-	write_file("CMakeLists.txt", "cmake_minimum_required(VERSION 3.10)\n"
+	write_file("CMakeLists.txt", "cmake_minimum_required(VERSION 4.4)\n"
 				     "project(outside C)\n"
 				     "find_package(tracedd 0.1 REQUIRED)\n"
 				     "add_executable(shared basics.c)\n"
