@@ -290,12 +290,12 @@ const char *parse_rule(char *text, Control__Rule *ret)
 
 	/* A name may have the sign too, as in vector<int>::resize. */
 	limit += strspn(limit, " ");
-	ret->has_limit_ns = g_ascii_isdigit(*limit) || *limit == '.';
+	ret->has_limit_ns = sign && (g_ascii_isdigit(*limit) || *limit == '.');
 	if (ret->has_limit_ns)
 		problem = parse_duration(limit, &ret->limit_ns);
 	else if (sign && !*limit && !strchr(text, '<'))
 		problem = "a duration must follow the sign, as in 'request>20ms'";
-	if (sign && ret->has_limit_ns && sign[1] == '=' && ret->limit_ns > 0)
+	if (ret->has_limit_ns && sign[1] == '=' && ret->limit_ns > 0)
 		ret->limit_ns--;
 
 	ret->name = g_strstrip(ret->has_limit_ns ? g_strndup(text, (size_t)(sign - text))
