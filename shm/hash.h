@@ -24,3 +24,12 @@ static inline uint64_t hash_bytes(uint64_t hash, const void *start, size_t size)
 		rest = rest << 8 | bytes[i];
 	return hash_word(hash, rest);
 }
+
+/*
+ * For a GHashTable whose keys start with a 64-bit id. g_int64_hash() may take only the lower half,
+ * and ids like `tid << 32` would then make every lookup linear.
+ */
+static inline unsigned hash_id(const void *key)
+{
+	return (unsigned)hash_word(0, load64(key));
+}

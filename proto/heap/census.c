@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "shm/hash.h"
+
 enum {
 	CACHED_OBJECTS_MAX = 32 * 1024
 };
@@ -110,7 +112,7 @@ struct census *census_new(void)
 	*census = (struct census){
 		.classes = g_ptr_array_new_with_free_func(class_free),
 		.collections = g_array_new(false, false, sizeof(struct collection)),
-		.classes_by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+		.classes_by_id = g_hash_table_new(hash_id, g_int64_equal),
 		.swept = g_array_new(false, false, sizeof(uint32_t)),
 	};
 	curve_init(&census->curve);

@@ -1,6 +1,7 @@
 #include "proto/heap/collected.h"
 
 #include "proto/event/text.h"
+#include "shm/hash.h"
 
 #define PLACE_MASK ((UINT64_C(1) << HEAP_ID_SHIFT) - 1)
 
@@ -39,7 +40,7 @@ static unsigned hash_key(const void *data)
 {
 	const struct key *key = data;
 
-	return g_direct_hash(key->process) ^ (unsigned)key->id;
+	return (unsigned)hash_word(hash_word(0, (uintptr_t)key->process), key->id);
 }
 
 static int keys_equal(const void *a, const void *b)

@@ -2,6 +2,7 @@
 
 #include "proto/heap/malloc_blocks.h"
 #include "proto/heap/malloc_names.h"
+#include "shm/hash.h"
 
 enum {
 	RECENT_STACKS = 4096
@@ -371,7 +372,7 @@ struct malloc_profile *malloc_profile_new(struct malloc_observer *observer)
 	profile->observer = observer ? observer : &nobody;
 	profile->images = g_ptr_array_new();
 	profile->workers = g_ptr_array_new();
-	profile->workers_by_key = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	profile->workers_by_key = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
 	profile->spans_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	profile->scratch = g_string_new(NULL);
 	add_span(profile, "[no span]");

@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "shm/hash.h"
+
 #define UNKNOWN "[unknown]"
 #define ID(id) GSIZE_TO_POINTER(id)
 
@@ -10,16 +12,11 @@ struct location {
 	const char *function; /* NULL for a frame that is left out */
 };
 
-static guint hash_pair(uint64_t a, uint64_t b)
-{
-	return (guint)((a * 0x9e3779b97f4a7c15 + b) * 0x9e3779b97f4a7c15 >> 32);
-}
-
 static guint hash_stack(const void *key)
 {
 	const struct malloc_stack *stack = key;
 
-	return hash_pair((uintptr_t)stack->parent, (uintptr_t)stack->function);
+	return (guint)hash_word(hash_word(0, (uintptr_t)stack->parent), (uintptr_t)stack->function);
 }
 
 static gboolean same_stack(const void *left, const void *right)
@@ -33,7 +30,7 @@ static guint hash_location(const void *key)
 {
 	const struct location *location = key;
 
-	return hash_pair(location->module, location->address);
+	return (guint)hash_word(hash_word(0, location->module), location->address);
 }
 
 static gboolean same_location(const void *left, const void *right)

@@ -1,5 +1,7 @@
 #include "proto/heap/merlin.h"
 
+#include "shm/hash.h"
+
 enum {
 	WAITING_LEAST = 4096, /* so that looking for cycles is rare */
 	AHEAD = 8,
@@ -25,7 +27,7 @@ void merlin_init(struct merlin *merlin, void (*settled)(void *, const struct obj
 	*merlin = (struct merlin){
 		.settled = settled,
 		.context = context,
-		.scopes = g_hash_table_new_full(g_int64_hash, g_int64_equal, scope_free, NULL),
+		.scopes = g_hash_table_new_full(hash_id, g_int64_equal, scope_free, NULL),
 		.waiting_limit = WAITING_LEAST,
 	};
 	addresses_init(&merlin->addresses);

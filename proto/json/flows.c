@@ -1,6 +1,7 @@
 #include "proto/json/flows.h"
 
 #include "proto/json/write.h"
+#include "shm/hash.h"
 
 #define NEVER UINT64_MAX
 
@@ -9,7 +10,7 @@
  * written starts a lead-in: a flow of its own that ends where the known uses begin.
  */
 struct flow {
-	uint64_t id; /* first, for g_int64_hash() */
+	uint64_t id; /* first, for hash_id() */
 	uint64_t number, lead_in_number;
 	uint64_t started, ended; /* times, or NEVER */
 	struct place earliest;
@@ -18,7 +19,7 @@ struct flow {
 
 static GHashTable *flow_set_new(void)
 {
-	return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	return g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
 }
 
 void flows_init(struct flows *flows)

@@ -75,7 +75,7 @@ struct cast *cast_new(GHashTable *numbers)
 	struct cast *cast = g_new(struct cast, 1);
 
 	*cast = (struct cast){
-		.actors = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_actor),
+		.actors = g_hash_table_new_full(hash_id, g_int64_equal, NULL, free_actor),
 		.by_index = g_ptr_array_new(),
 		.numbers = numbers,
 		.renumbered = g_hash_table_new(NULL, NULL),
@@ -147,7 +147,7 @@ static void fill_actor(struct cast *cast, struct actor *actor, struct label_id p
 	actor->id = process->id;
 	actor->uuid = 0;
 	actor->whole = thread_new(process, 0, "");
-	actor->members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_member);
+	actor->members = g_hash_table_new_full(hash_id, g_int64_equal, NULL, free_member);
 	actor->categories = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, NULL);
 	actor->sites = g_hash_table_new_full(site_hash, site_equal, g_free, NULL);
 	/* So that a filter finds it by the pid that its user knows. */

@@ -174,8 +174,8 @@ void joiner_init(struct joiner *joiner, struct stage *next)
 		.stage = { take },
 		.next = next,
 		.threads = g_ptr_array_new_with_free_func(free_chain),
-		.tracks = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_chain, NULL),
-		.orphans = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_chain, NULL),
+		.tracks = g_hash_table_new_full(hash_id, g_int64_equal, free_chain, NULL),
+		.orphans = g_hash_table_new_full(hash_id, g_int64_equal, free_chain, NULL),
 	};
 }
 

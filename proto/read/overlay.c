@@ -309,9 +309,9 @@ struct overlay *overlay_new(struct scratch *scratch)
 		.end_times = g_array_new(false, false, sizeof(uint64_t)),
 		.threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_unref),
 		.track_names = g_string_chunk_new(4096),
-		.twins = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_twins, NULL),
-		.in_files = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_pile, NULL),
-		.in_result = g_hash_table_new_full(g_int64_hash, g_int64_equal, free_pile, NULL),
+		.twins = g_hash_table_new_full(hash_id, g_int64_equal, free_twins, NULL),
+		.in_files = g_hash_table_new_full(hash_id, g_int64_equal, free_pile, NULL),
+		.in_result = g_hash_table_new_full(hash_id, g_int64_equal, free_pile, NULL),
 		.known_until = g_hash_table_new(NULL, NULL),
 		.states = overlay_states_new(),
 	};

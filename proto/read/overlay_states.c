@@ -17,7 +17,7 @@ struct overlay_states *overlay_states_new(void)
 {
 	struct overlay_states *states = g_new(struct overlay_states, 1);
 
-	states->threads = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
+	states->threads = g_hash_table_new_full(hash_id, g_int64_equal, g_free,
 						(GDestroyNotify)g_array_unref);
 	return states;
 }

@@ -21,7 +21,7 @@ static struct extent *extent_at(const struct survey *survey, const void *number)
 
 static struct extent *extent_of(struct survey *survey, const struct thread *thread)
 {
-	uint64_t key = (uint64_t)thread->process->pid << 32 | (uint32_t)thread->tid;
+	uint64_t key = hash_word(0, (uint64_t)thread->process->pid << 32 | (uint32_t)thread->tid);
 	void **number = table_entry(survey->by_index, thread->index);
 
 	if (G_LIKELY(*number && extent_at(survey, *number)->key == key))
@@ -39,7 +39,7 @@ static struct extent *extent_of(struct survey *survey, const struct thread *thre
 
 static void *mark_of(const struct extent *extent, uint64_t time)
 {
-	return GSIZE_TO_POINTER(hash_word(hash_word(0, extent->key), time));
+	return GSIZE_TO_POINTER(hash_word(extent->key, time));
 }
 
 static void take(struct stage *stage, struct item *item)
@@ -142,7 +142,7 @@ bool coverage_add(struct coverage *coverage, struct survey *later)
 	if (coverage->threads)
 		overlaps |= coverage->has_marked;
 	else
-		coverage->threads = g_hash_table_new(g_int64_hash, g_int64_equal);
+		coverage->threads = g_hash_table_new(hash_id, g_int64_equal);
 
 	for (unsigned i = 0; later->extents && i < later->extents->len; i++) {
 		struct extent *after = &g_array_index(later->extents, struct extent, i);

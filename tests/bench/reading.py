@@ -127,6 +127,7 @@ READING_ROWS: dict[str, Callable[[Bench], Figures]] = {
     "read-deep": partial(read, "deep", 250_000, span_commands),
     "read-args": partial(read, "arguments", 200_000, span_commands),
     "read-flows": partial(read, "flows", 200_000, span_commands),
+    "read-ids": partial(read, "wide-ids", 100_000, span_commands),
     "read-values": partial(read, "counters", 500_000, counter_commands),
     "read-heap": partial(read, "objects", 500_000, heap_commands),
     "top": partial(live, ["top"]),

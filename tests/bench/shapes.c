@@ -127,6 +127,14 @@ static void flows(long count)
 	}
 }
 
+/* Flows that never end, with ids that differ only in their upper half. */
+static void wide_ids(long count)
+{
+	for (long i = 1; i <= count; i++) {
+		TRACEDD_SCOPE("shape", "step", TRACEDD_GLOBAL_FLOW(i << 32));
+	}
+}
+
 static uintptr_t address_of(long object)
 {
 	return 0x10000000 + (uintptr_t)object * OBJECT_SIZE;
@@ -163,7 +171,7 @@ int main(int argc, char **argv)
 		{ "spans", spans }, { "threads", threads },     { "processes", processes },
 		{ "sites", sites }, { "names", names },         { "async", async },
 		{ "deep", deep },   { "arguments", arguments }, { "counters", counters },
-		{ "flows", flows }, { "objects", objects },
+		{ "flows", flows }, { "objects", objects },     { "wide-ids", wide_ids },
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(shapes) / sizeof(*shapes); i++)
