@@ -17,7 +17,7 @@ struct trace {
 	const char *name;
 	struct profile *profile;
 	struct omissions omissions;
-	struct totals totals;
+	struct read_result read;
 };
 
 struct summing {
@@ -68,7 +68,7 @@ static char *why_no_spans(const struct arguments *arguments, const struct trace 
 		return g_strdup_printf(
 			"no process with spans matches %s; '--by process' lists them",
 			GIVEN(arguments, PID) ? "-p" : "--process");
-	if (trace->totals.events > 0)
+	if (trace->read.totals.events > 0)
 		return g_strdup("it has only instants and counters; open it in the Perfetto UI");
 	return g_strdup("it has no events; record it again, and see what tracectl says then");
 }
@@ -76,8 +76,15 @@ static char *why_no_spans(const struct arguments *arguments, const struct trace 
 static void say_what_is_missing(const struct trace *trace)
 {
 	const struct omissions *left_out = &trace->omissions;
-	const struct totals *totals = &trace->totals;
+	const struct totals *totals = &trace->read.totals;
 
+	for (unsigned i = 0; i < trace->read.omissions->len; i++) {
+		struct omission omission = g_array_index(trace->read.omissions, struct omission, i);
+
+		if (omission.may_be_spans)
+			say("%s: left out %s (%" PRIu64 ")", trace->name, omission.what,
+			    omission.count);
+	}
 	if (totals->lost > 0)
 		say("%s: %" PRIu64 " event%s lost while recording; counts are too low, and the "
 		    "time of lost spans shows as their parents' own",
@@ -128,7 +135,6 @@ static int sum_up(const struct arguments *arguments, char *const *paths, struct 
 		.window = summing.asked.window || summing.asked.last ? place_window : NULL,
 		.window_context = &summing,
 	};
-	struct read_result result;
 	int r;
 
 	summing.stats = stats_new(&(struct stats_options){
@@ -136,12 +142,10 @@ static int sum_up(const struct arguments *arguments, char *const *paths, struct 
 		.grouping = arguments->grouping,
 		.tree = GIVEN(arguments, TREE) || GIVEN(arguments, STACKS),
 	});
-	r = input_read(paths, &options, stats_sink(summing.stats), &result);
+	r = input_read(paths, &options, stats_sink(summing.stats), &trace->read);
 
 	trace->profile = stats_take(summing.stats);
 	trace->omissions = stats_omissions(summing.stats);
-	trace->totals = result.totals;
-	read_result_clear(&result);
 	stats_free(summing.stats);
 	return r;
 }
@@ -179,6 +183,8 @@ int command_report(const struct arguments *arguments)
 	else if (r == 0)
 		report_print(arguments, new.profile, new.omissions.has_states);
 
+	read_result_clear(&old.read);
+	read_result_clear(&new.read);
 	profile_free(old.profile);
 	profile_free(new.profile);
 	return r < 0 ? EXIT_FAILURE : EXIT_SUCCESS;

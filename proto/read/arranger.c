@@ -164,12 +164,6 @@ static void take_in(struct stage *stage, struct item *item)
 	}
 }
 
-static void omit(struct arranger *arranger, const char *what)
-{
-	if (!arranger->is_drawing)
-		remarks_omit(arranger->remarks, what);
-}
-
 static struct frame *top_of(const struct row *row)
 {
 	return &g_array_index(row->frames, struct frame, row->frames->len - 1);
@@ -213,7 +207,8 @@ static void pop_at(struct arranger *arranger, struct row *row, uint64_t time, bo
 
 	if (truncated) {
 		end.event.flags = EVENT_TRUNCATED;
-		omit(arranger, "ends of spans that outlast their parent");
+		if (!arranger->is_drawing)
+			remarks_omit(arranger->remarks, "ends of spans that outlast their parent");
 	}
 	pop(arranger, row, &end);
 }
@@ -259,7 +254,8 @@ static void take_end(struct arranger *arranger, struct row *row, const struct it
 	if (top_of(row)->strays > 0) {
 		top_of(row)->strays--;
 	} else if (row->awaited_ends == 0) {
-		omit(arranger, "ends without a begin");
+		if (!arranger->is_drawing)
+			remarks_omit_span(arranger->remarks, "ends without a begin");
 	} else {
 		while (top_of(row)->end != NEVER)
 			pop_at(arranger, row, item->event.time, true);

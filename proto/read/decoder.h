@@ -60,3 +60,8 @@ static inline void decoder_omit(struct decoder *decoder, const char *what)
 {
 	remarks_omit(decoder->setup.remarks, what);
 }
+
+static inline void decoder_omit_span(struct decoder *decoder, const char *what)
+{
+	remarks_omit_span(decoder->setup.remarks, what);
+}

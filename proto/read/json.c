@@ -186,7 +186,7 @@ static void finish_event(struct json_decoder *json)
 
 	json->has_others = true;
 	if (json->event.present)
-		decoder_omit(decoder, "events with no \"ph\"");
+		decoder_omit_span(decoder, "events with no \"ph\"");
 }
 
 static int close_container(struct json_decoder *json, char bracket)

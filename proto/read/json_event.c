@@ -116,7 +116,8 @@ static struct text member_text(const struct json_event *event, enum json_member 
 static struct text argument_text(const struct json_event *event, const char *key)
 {
 	for (size_t i = event->n_arguments; i-- > 0;)
-		if (text_equal(text_at(event, event->arguments[i].key), text_of(key)))
+		if (event->arguments[i].type != JSON_OTHER &&
+		    text_equal(text_at(event, event->arguments[i].key), text_of(key)))
 			return text_at(event, event->arguments[i].value);
 	return text_of("");
 }
@@ -382,7 +383,6 @@ static void add_times(const struct json_event *event, struct decoder *decoder,
 	int64_t cpu_time = optional_time(event, MEMBER_CPU_TIME);
 	int64_t cpu_duration = optional_time(event, MEMBER_CPU_DURATION);
 
-	phase->duration = optional_time(event, MEMBER_DURATION);
 	if (cpu_time >= 0) {
 		draft_add(&decoder->draft, EXTRA_CPU_TIME, (uint64_t)cpu_time);
 		decoder->cpu_time = true;
@@ -398,7 +398,9 @@ static void take_event(struct json_event *event, struct decoder *decoder, struct
 	struct item *item = &draft->item;
 	int64_t time;
 
-	if (!json_parse_time(member_text(event, MEMBER_TIME), &time)) {
+	if (!json_parse_time(member_text(event, MEMBER_TIME), &time) ||
+	    (phase->phase == 'X' && has(event, MEMBER_DURATION) &&
+	     !json_parse_time(member_text(event, MEMBER_DURATION), &phase->duration))) {
 		decoder->timeless++;
 		return;
 	}
@@ -450,6 +452,7 @@ bool json_event_finish(struct json_event *event, struct decoder *decoder)
 		.scope = scope.size > 0 ? scope.bytes[0] : 't',
 		.site = { .category = member_text(event, MEMBER_CATEGORY),
 			  .name = member_text(event, MEMBER_NAME) },
+		.duration = -1,
 		.cpu_end = -1,
 	};
 

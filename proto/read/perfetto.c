@@ -293,7 +293,7 @@ G_GNUC_NO_INLINE static bool take_packet(struct perfetto_decoder *perfetto, stru
 		decoder->is_trace = true;
 	if (packet.machine) {
 		if (!perfetto->is_learning)
-			decoder_omit(decoder, "packets of remote machines");
+			decoder_omit_span(decoder, "packets of remote machines");
 		return false;
 	}
 
@@ -313,7 +313,7 @@ G_GNUC_NO_INLINE static bool take_packet(struct perfetto_decoder *perfetto, stru
 	if (perfetto->is_learning)
 		return false;
 	if (event.sequence->is_broken && packet.flags & FLAG_NEEDS_STATE) {
-		decoder_omit(decoder, "events whose names were lost by their writer");
+		decoder_omit_span(decoder, "events whose names were lost by their writer");
 		return false;
 	}
 	return perfetto_take_event(perfetto, &event, packet.payload.text, ret) && ret->clock &&

@@ -572,6 +572,6 @@ bool perfetto_take_event(struct perfetto_decoder *perfetto, const struct event_p
 	else if (parsed.type > 0 && parsed.type < TYPE_COUNTER)
 		return take_slice(perfetto, &parsed, ret);
 	else
-		decoder_omit(&perfetto->decoder, "events of unknown type");
+		decoder_omit_span(&perfetto->decoder, "events of unknown type");
 	return false;
 }

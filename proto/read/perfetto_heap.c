@@ -63,7 +63,7 @@ void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text bat
 		if (G_LIKELY(item.event.time <= ITEM_TIME_MAX))
 			stage_pass(perfetto->decoder.setup.next, &item);
 		else
-			decoder_omit(&perfetto->decoder, "events with no usable time");
+			perfetto->decoder.timeless++;
 	}
 	perfetto->malformed |= r < 0;
 

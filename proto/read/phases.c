@@ -38,7 +38,7 @@ static const char *omitted_kind(char phase)
 	case ')':
 		return "context events";
 	default:
-		return "events of unknown phase";
+		return NULL;
 	}
 }
 
@@ -142,7 +142,10 @@ void phase_emit(struct decoder *decoder, const struct phase_event *from)
 		emit_flow(decoder, *event, scoped_id(decoder, from, true), flow_options(from));
 		break;
 	default:
-		decoder_omit(decoder, omitted_kind(from->phase));
+		if (omitted_kind(from->phase))
+			decoder_omit(decoder, omitted_kind(from->phase));
+		else
+			decoder_omit_span(decoder, "events of unknown phase");
 	}
 }
 

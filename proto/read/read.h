@@ -34,6 +34,7 @@ struct read_options {
 struct omission {
 	const char *what; /* a plural, such as "object snapshots" */
 	uint64_t count;
+	bool may_be_spans; /* or parts of them, so sums of spans may be too low */
 };
 
 struct read_result {

@@ -24,17 +24,27 @@ void remarks_warn(struct read_result *remarks, const char *format, ...)
 	va_end(arguments);
 }
 
-void remarks_omit(struct read_result *remarks, const char *what)
+static void count(GArray *omissions, const char *what, bool may_be_spans)
 {
-	for (unsigned i = 0; i < remarks->omissions->len; i++) {
-		struct omission *known = &g_array_index(remarks->omissions, struct omission, i);
+	for (unsigned i = 0; i < omissions->len; i++) {
+		struct omission *known = &g_array_index(omissions, struct omission, i);
 
 		if (g_str_equal(known->what, what)) {
 			known->count++;
 			return;
 		}
 	}
-	g_array_append_vals(remarks->omissions, &(struct omission){ what, 1 }, 1);
+	g_array_append_vals(omissions, &(struct omission){ what, 1, may_be_spans }, 1);
+}
+
+void remarks_omit(struct read_result *remarks, const char *what)
+{
+	count(remarks->omissions, what, false);
+}
+
+void remarks_omit_span(struct read_result *remarks, const char *what)
+{
+	count(remarks->omissions, what, true);
 }
 
 int remarks_fail(struct read_result *remarks, int error, const char *format, ...)

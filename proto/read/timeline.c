@@ -62,7 +62,7 @@ static void take_end(struct timeline *timeline, struct stack *stack, struct item
 	struct span *span;
 
 	if (stack->depth == 0) {
-		remarks_omit(timeline->remarks, "ends without a begin");
+		remarks_omit_span(timeline->remarks, "ends without a begin");
 		return;
 	}
 

@@ -227,3 +227,14 @@ TEST(a_folded_span_has_no_durations_and_is_compared_by_self_time)
 	ck_assert_int_eq(result.status, 1);
 	assert_contains(result.out, "!   +40.0%* 50.0us  70.0us");
 }
+
+TEST(events_that_may_have_been_spans_are_owned_up_to)
+{
+	write_trace("t.json",
+		    SPAN(7, "app", "request", 1, 9, "") "{'ph':'x','ts':2},{'Ph':'X','ts':3},"
+							"{'ph':'E','ts':4},{'ph':'P','ts':5},");
+	ck_assert_str_eq(shell_ok("tracectl report t.json").err,
+			 "tracectl: t.json: left out events of unknown phase (1)\n"
+			 "tracectl: t.json: left out events with no \"ph\" (1)\n"
+			 "tracectl: t.json: left out ends without a begin (1)\n");
+}

@@ -90,6 +90,8 @@ static const struct {
 	  "outside any span | t: events with no usable time are left out (1)" },
 	{ "{'traceEvents':[" A ",{'ph':'i','na",
 	  "[a@1000 ]@2000 | t is cut short, and is read up to the tear at byte 66" },
+	{ "[{'ph':'X','name':'a','ts':0,'dur':'2,5'},{'ph':'X','name':'open','ts':1,'dur':-1}]",
+	  "[open@1000 | t: events with no usable time are left out (1)" },
 	{ "{'traceEvents':[]}", "" },
 };
 
@@ -104,6 +106,7 @@ TEST(pids_and_tids_may_be_anything)
 	     "{'ph':'i','name':'b','ts':2,'pid':'7','tid':8},{'ph':'i','name':'c','ts':3,'pid':7,'"
 	     "s':'p'},"
 	     "{'ph':'M','name':'thread_name','pid':7,'tid':8,'args':{'name':'t'}},"
+	     "{'ph':'M','name':'thread_name','pid':7,'tid':8,'args':{'name':null}},"
 	     "{'ph':'M','name':'process_name','pid':7,'args':{'name':'p'}}]");
 	ck_assert_str_eq(read_places("t"), "!a@1000(app:9000001/140000000000000:9000002) "
 					   "!b@2000(p:7/t:8) !c@3000(p:7/:0)");
