@@ -19,12 +19,17 @@ struct node {
 
 static struct node *_Atomic root;
 
+static uint64_t hash_string(uint64_t hash, const char *text)
+{
+	return text_hash(hash, text, strlen(text) + 1);
+}
+
 static uint64_t hash_of(const struct tracedd_site *site)
 {
 	uint64_t hash = (uint64_t)site->line_ << 32 | site->kind_;
 
-	hash = text_hash(hash, site->category_, strlen(site->category_) + 1);
-	return text_hash(hash, site->name_, strlen(site->name_) + 1);
+	return hash_string(hash_string(hash_string(hash, site->category_), site->name_),
+			   site->file_);
 }
 
 static bool same_site(const struct tracedd_site *a, const struct tracedd_site *b)

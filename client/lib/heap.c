@@ -190,14 +190,13 @@ void tracedd_heap_delete(tracedd_heap *heap)
 uint64_t tracedd_heap_epoch(tracedd_heap *heap)
 {
 	const struct process_state *process = prepare(heap) ? process_state() : NULL;
-	const struct region_header *header;
+	const struct region_header *header = process_header(process);
 	uint64_t generations;
 	uint32_t forgotten;
 
-	if (!process || !process->attached)
+	if (!header)
 		return 0;
 
-	header = &process->pool.region.front->header;
 	generations = (uint64_t)process->generation << 32 | header->generation;
 	forgotten = header->forgotten;
 	/* Of threads that get here together, the one that swaps the reason away does it. */

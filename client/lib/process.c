@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/syscall.h>
 #include <tracedd.h>
 #include <unistd.h>
 
@@ -31,6 +29,15 @@ void *process_map_private(size_t size)
 struct process_state *process_state(void)
 {
 	return atomic_load_explicit(&the_state, memory_order_acquire);
+}
+
+void process_forget(void)
+{
+	struct process_state *process = process_state();
+
+	/* It is not zeroed if it was kept for somebody, or the kernel has no MADV_WIPEONFORK. */
+	if (process && process->pid != 0)
+		atomic_store(&the_state, NULL);
 }
 
 static struct process_state *make_state(void)
@@ -118,114 +125,17 @@ static void wait_until_name_seen(struct region_header *header)
 
 void tracedd_set_process_name(const char *name)
 {
+	struct region_header *header;
 	struct process_guard guard;
 
 	if (!process_lock(&guard))
 		return;
 
 	text_copy(chosen_name, name, NAME_SIZE - 1);
-	if (guard.process->attached) {
-		struct region_header *header = &guard.process->pool.region.front->header;
-
+	header = process_header(guard.process);
+	if (header) {
 		shared_name_choose(&header->name, chosen_name);
 		wait_until_name_seen(header);
 	}
 	process_unlock(&guard);
-}
-
-uint64_t tracedd_now(void)
-{
-	return clock_now();
-}
-
-static uint64_t random_id(void)
-{
-	int saved_errno = errno;
-	uint64_t id = 0;
-
-	(void)syscall(SYS_getrandom, &id, sizeof(id), GRND_NONBLOCK);
-	errno = saved_errno;
-	id ^= (clock_now() ^ (uint64_t)getpid() << 40) * 0x9e3779b97f4a7c15;
-	return (id >> 2) + 1;
-}
-
-/* Counts up from a random start, which works across pid namespaces and with no daemon. */
-uint64_t tracedd_new_id(void)
-{
-	struct process_state *process = process_state();
-	struct process_guard guard;
-
-	if (!process || atomic_load_explicit(&process->next_id, memory_order_relaxed) == 0) {
-		if (!process_lock(&guard))
-			return random_id();
-		process = guard.process;
-		if (process->next_id == 0)
-			process->next_id = random_id();
-		process_unlock(&guard);
-	}
-	return atomic_fetch_add_explicit(&process->next_id, 1, memory_order_relaxed);
-}
-
-static void advise_states(int advice)
-{
-	int saved_errno = errno;
-
-	if (this_thread.state->phase != THREAD_UNSEEN) {
-		(void)madvise(this_thread.state, sizeof(*this_thread.state), advice);
-		(void)madvise(this_thread.state->process, sizeof(struct process_state), advice);
-	}
-	errno = saved_errno;
-}
-
-/* If a signal handler forks, the call that it interrupted goes on in the child with what it had. */
-static void before_fork(void)
-{
-	this_thread.forked_in_use = thread_is_in_use();
-	if (this_thread.forked_in_use)
-		advise_states(MADV_KEEPONFORK);
-}
-
-static void after_fork_in_parent(void)
-{
-	if (this_thread.forked_in_use)
-		advise_states(MADV_WIPEONFORK);
-}
-
-static void after_fork_in_child(void)
-{
-	struct process_state *process = process_state();
-	int saved_errno = errno;
-
-	/* It is not zeroed if it was kept for somebody, or the kernel has no MADV_WIPEONFORK. */
-	if (process && process->pid != 0)
-		atomic_store(&the_state, NULL);
-	thread_forget();
-	thread_mute();
-	attach_forget_parent(this_thread.forked_in_use);
-	this_thread.muted = false;
-	errno = saved_errno;
-}
-
-__attribute__((constructor(101))) static void start(void)
-{
-	int saved_errno = errno;
-
-	thread_watch_exits();
-	(void)pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
-	tracedd_attach();
-	errno = saved_errno;
-}
-
-/* Events may still follow, so this only notes the orderly end, and the kernel's names by now. */
-__attribute__((destructor(101))) static void finish(void)
-{
-	struct process_state *process = process_state();
-	int saved_errno = errno;
-
-	thread_stop_watching();
-	if (process && process->attached)
-		atomic_store(&process->pool.region.front->header.exiting, true);
-	if (process && process->attached && !*chosen_name && gettid() == process->pid)
-		shared_name_choose(&process->pool.region.front->header.name, "");
-	errno = saved_errno;
 }

@@ -122,12 +122,11 @@ struct thread_loan thread_borrow(void)
 	this_thread.borrower = THIS_FRAME;
 	atomic_signal_fence(memory_order_seq_cst);
 
-	if (this_thread.state->phase != THREAD_UNSEEN) {
+	if (thread_was_seen()) {
 		loan.thread = this_thread.state;
 	} else if (process_lock(&guard)) {
 		/* A signal handler may have got here first. */
-		loan.thread = this_thread.state->phase != THREAD_UNSEEN ? this_thread.state
-									: make_state(guard.process);
+		loan.thread = thread_was_seen() ? this_thread.state : make_state(guard.process);
 		process_unlock(&guard);
 	}
 	return loan;
@@ -208,14 +207,14 @@ void thread_stop_watching(void)
 {
 	if (atomic_exchange(&has_exit_key, false))
 		(void)pthread_key_delete(exit_key);
-	if (this_thread.state->phase != THREAD_UNSEEN)
+	if (thread_was_seen())
 		publish_name(this_thread.state);
 }
 
 void thread_mute(void)
 {
 	this_thread.muted = true;
-	if (this_thread.state->phase != THREAD_UNSEEN)
+	if (thread_was_seen())
 		this_thread.state->generation = GENERATION_NONE;
 }
 
@@ -237,45 +236,6 @@ void tracedd_set_thread_name(const char *name)
 	if (thread) {
 		text_copy(thread->chosen_name, name, NAME_SIZE - 1);
 		publish_name(thread);
-	}
-	thread_return(loan);
-}
-
-/* Makes the next event carry the label. */
-static void relabel(struct thread_state *thread)
-{
-	thread->writer.label.context = this_thread.context;
-	thread->writer.label.group = this_thread.group;
-	thread->writer.label.fiber = this_thread.fiber;
-	atomic_signal_fence(memory_order_seq_cst);
-	thread->writer.label_changed = true;
-	thread->generation = GENERATION_NONE;
-}
-
-struct tracedd_context tracedd_set_context(uint64_t id, uint64_t group)
-{
-	struct tracedd_context previous = { this_thread.context, this_thread.group };
-
-	this_thread.context = id;
-	this_thread.group = group;
-	if (this_thread.state->phase != THREAD_UNSEEN &&
-	    (id != previous.id || group != previous.group))
-		relabel(this_thread.state);
-	return previous;
-}
-
-void tracedd_set_track(uint64_t id, const char *name)
-{
-	struct thread_loan loan = thread_borrow();
-	struct thread_state *thread = loan.thread;
-
-	/* The fiber's last event on another thread must not get a later stamp than its next here.
-	 */
-	clock_fence();
-	this_thread.fiber = id;
-	if (thread) {
-		text_copy(thread->writer.label.fiber_name, id ? name : NULL, NAME_SIZE - 1);
-		relabel(thread);
 	}
 	thread_return(loan);
 }

@@ -57,6 +57,12 @@ struct thread_words {
 extern __thread struct thread_words this_thread
 	__attribute__((tls_model("initial-exec"), visibility("hidden")));
 
+/* Until then, nothing but the phase of its state may be read. */
+static inline bool thread_was_seen(void)
+{
+	return this_thread.state->phase != THREAD_UNSEEN;
+}
+
 /* A signal handler on this thread is the only other party, so the compiler is all to hold back. */
 static inline void thread_enter(struct thread_state *thread, uintptr_t frame)
 {

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <malloc.h>
+#include <stdckdint.h>
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 #include <unistd.h>
@@ -184,7 +185,7 @@ EXPORT void *realloc(void *ptr, size_t size)
 
 EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
-	if (!__builtin_mul_overflow(nmemb, size, &size))
+	if (!ckd_mul(&size, nmemb, size))
 		return reallocate(ptr, size, &CALLER_FRAME());
 	errno = ENOMEM;
 	return NULL;
