@@ -353,6 +353,7 @@ ROWS: dict[str, Callable[[Bench], Figures]] = {
     "integers": partial(event, "with two integers", 1.5, loop="integers"),
     "string": partial(event, "with a 32-byte string", 2, loop="string"),
     "printf": partial(event, "with printf text", None, loop="printf"),
+    "printf-libc": partial(event, "with text from vsnprintf()", None, loop="printf-libc"),
     "name": partial(event, "with a run-time name", None, loop="name"),
     "counter": partial(event, "COUNTER", 1.3, loop="counter"),
     "flow": partial(event, "with a flow", 1.3, loop="flow"),

@@ -48,6 +48,12 @@ static void formatted(int64_t events)
 		TRACEDD_INSTANT("bench", "printf", TRACEDD_ARGF("text", "row %d", (int)i));
 }
 
+static void formatted_by_libc(int64_t events)
+{
+	for (int64_t i = 0; i < events; i++)
+		TRACEDD_INSTANT("bench", "printf", TRACEDD_ARGF("text", "row %06x", (unsigned)i));
+}
+
 static void run_time_name(int64_t events)
 {
 	for (int64_t i = 0; i < events; i++)
@@ -120,11 +126,19 @@ static void heap_records(int64_t events)
 }
 
 const struct loop loops[] = {
-	{ "span", span },          { "scope", scope },
-	{ "instant", instant },    { "integers", integers },
-	{ "string", string },      { "printf", formatted },
-	{ "name", run_time_name }, { "counter", counter },
-	{ "flow", flow },          { "async", async },
-	{ "complete", complete },  { "requests", requests },
-	{ "heap", heap_records },  { 0 },
+	{ "span", span },
+	{ "scope", scope },
+	{ "instant", instant },
+	{ "integers", integers },
+	{ "string", string },
+	{ "printf", formatted },
+	{ "printf-libc", formatted_by_libc },
+	{ "name", run_time_name },
+	{ "counter", counter },
+	{ "flow", flow },
+	{ "async", async },
+	{ "complete", complete },
+	{ "requests", requests },
+	{ "heap", heap_records },
+	{ 0 },
 };
