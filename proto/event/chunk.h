@@ -86,6 +86,13 @@ static inline uint64_t record_async_id(const struct record *record)
 	return record->size && record->payload[0] == EXTRA_ID ? load64(record->payload + 4) : 0;
 }
 
+/* Of the record at `at`, which has that tag. */
+static inline const uint8_t *record_end(const uint8_t *at, uint32_t tag)
+{
+	return G_LIKELY(!(tag & TAG_PAYLOAD)) ? at + RECORD_HEAD
+					      : at + RECORD_PAYLOAD_HEAD + load16(at + RECORD_HEAD);
+}
+
 /* Reads a chunk. */
 struct cursor {
 	const uint8_t *at, *end;

@@ -197,6 +197,8 @@ struct counter_parts {
 
 struct counter_parts event_counter(const struct event *event);
 
+struct run;
+
 /*
  * Takes events, which are valid during the call only. A sink that keeps state for a thread or a
  * process takes a reference, and drops it when told that it is gone. It may be told of ones that
@@ -215,6 +217,8 @@ struct sink {
 	 */
 	bool (*leaf)(struct sink *sink, const struct thread *thread, const struct site *site,
 		     uint64_t start, uint64_t end);
+	/* A shortcut for a sink that needs nothing of a begin at its end; see run.h. */
+	void (*run)(struct sink *sink, const struct run *run);
 };
 
 /* What went into a file. Only a program's own events count, a begin and an end as one each. */

@@ -1,7 +1,7 @@
 #include "proto/event/id_map.h"
 
 enum {
-	BITS_AT_FIRST = 3,
+	BITS_AT_FIRST = 3, /* the least that id_map_bucket() can do with */
 	BITS_WORTH_SHRINKING = 10,
 };
 

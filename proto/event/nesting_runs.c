@@ -3,18 +3,13 @@
  * it. These loops take such a run, and stop at the first record that is anything else.
  */
 #include "proto/event/place.h"
+#include "proto/event/run.h"
 #include "proto/event/state_window.h"
 #include "proto/heap/record.h"
 
 enum {
 	SKIM_DEPTH = 32
 };
-
-static inline const uint8_t *record_end(const uint8_t *at, uint32_t tag)
-{
-	return G_LIKELY(!(tag & TAG_PAYLOAD)) ? at + RECORD_HEAD
-					      : at + RECORD_PAYLOAD_HEAD + load16(at + RECORD_HEAD);
-}
 
 /* Unlike those of malloc, these must pass the gauge. */
 static inline bool is_collected_heap_record(const struct event *event)
@@ -70,42 +65,57 @@ G_ALWAYS_INLINE static inline bool send_on(const struct place *place, struct sta
 	return true;
 }
 
-/* The same for a record that belongs to a fiber or an async operation. */
-G_ALWAYS_INLINE static inline bool send_shared(const struct place *place, bool is_async,
+G_ALWAYS_INLINE static inline bool send_shared(const struct place *place, struct stack *stack,
 					       enum event_kind kind, struct event *event)
+{
+	bool sent;
+
+	event->track = &stack->track;
+	sent = shows_all(stack) && send_on(place, stack, kind, event);
+	event->track = NULL;
+	return sent;
+}
+
+/* These two are apart from the loop, where the compiler would take them for rare. */
+G_GNUC_NO_INLINE static bool send_async(const struct place *place, enum event_kind kind,
+					struct event *event)
 {
 	struct tracks *tracks = &place->nesting->tracks;
 	struct process_tracks *process = place->thread->process;
 	struct stack *stack;
-	bool sent;
 
-	if (event->extras_size == 0 ? is_async
-	    : is_async              ? event->extras[0] != EXTRA_ID
-				    : event->extras[0] == EXTRA_HEAP)
+	if (event->extras_size == 0 || event->extras[0] != EXTRA_ID)
 		return false;
 
-	stack = is_async ? tracks_get(tracks, process, event->thread, event->site->category,
-				      load64(event->extras + 4), event->site->name)
-			 : tracks_get(tracks, process, event->thread, NULL, place->label->fiber,
-				      place->label->fiber_name);
-	/* With several open, an async end looks for its name. */
-	if (!shows_all(stack) ||
-	    (is_async ? kind == EVENT_END && stack->depth > 1
-		      : event->time < MAX(stack->gap_until, process->gap_until)))
+	stack = tracks_get(tracks, process, event->thread, event->site->category,
+			   load64(event->extras + 4), event->site->name);
+	/* With several open, an end looks for its name. */
+	if ((kind == EVENT_END && stack->depth > 1) || !send_shared(place, stack, kind, event))
 		return false;
-
-	event->track = &stack->track;
-	sent = send_on(place, stack, kind, event);
-	event->track = NULL;
-	if (is_async && kind != EVENT_BEGIN && sent)
+	if (kind != EVENT_BEGIN)
 		tracks_put(tracks, process, stack);
-	return sent;
+	return true;
+}
+
+G_GNUC_NO_INLINE static bool send_on_fiber(const struct place *place, enum event_kind kind,
+					   struct event *event)
+{
+	struct process_tracks *process = place->thread->process;
+	struct stack *stack;
+
+	if (event->extras_size > 0 && event->extras[0] == EXTRA_HEAP)
+		return false;
+
+	stack = tracks_get(&place->nesting->tracks, process, event->thread, NULL,
+			   place->label->fiber, place->label->fiber_name);
+	return event->time >= MAX(stack->gap_until, process->gap_until) &&
+	       send_shared(place, stack, kind, event);
 }
 
 G_ALWAYS_INLINE static inline bool send_nested(const struct place *place, enum event_kind kind,
 					       struct event *event)
 {
-	return G_UNLIKELY(place->label->fiber) ? send_shared(place, false, kind, event)
+	return G_UNLIKELY(place->label->fiber) ? send_on_fiber(place, kind, event)
 					       : send_on(place, &place->thread->own, kind, event);
 }
 
@@ -123,10 +133,10 @@ G_ALWAYS_INLINE static inline bool send(const struct place *place, unsigned kind
 		return event->extras_size > 0 && event->extras[0] <= EXTRA_DOUBLE &&
 		       send_on(place, &place->thread->own, EVENT_COUNTER, event);
 	if (kind == RECORD_ASYNC_BEGIN)
-		return send_shared(place, true, EVENT_BEGIN, event);
+		return send_async(place, EVENT_BEGIN, event);
 	if (kind == RECORD_ASYNC_END)
-		return send_shared(place, true, EVENT_END, event);
-	return kind == RECORD_ASYNC_INSTANT && send_shared(place, true, EVENT_INSTANT, event);
+		return send_async(place, EVENT_END, event);
+	return kind == RECORD_ASYNC_INSTANT && send_async(place, EVENT_INSTANT, event);
 }
 
 static inline bool send_leaf(const struct place *place, const struct cursor *cursor,
@@ -152,12 +162,84 @@ static inline bool send_leaf(const struct place *place, const struct cursor *cur
 	return true;
 }
 
-G_ALWAYS_INLINE static inline void send_run(const struct place *place, struct cursor *cursor,
+/* `kind` comes with the flags of its tag. */
+static inline bool fits_run(unsigned kind, const uint8_t *at)
+{
+	if (G_LIKELY(kind - RECORD_BEGIN <= RECORD_INSTANT - RECORD_BEGIN))
+		return true;
+	if (!(kind & TAG_PAYLOAD) || load16(at + RECORD_HEAD) == 0)
+		return false;
+	if (kind == (RECORD_COUNTER | TAG_PAYLOAD))
+		return at[RECORD_PAYLOAD_HEAD] <= EXTRA_DOUBLE;
+	return kind - (RECORD_BEGIN | TAG_PAYLOAD) <= RECORD_INSTANT - RECORD_BEGIN &&
+	       at[RECORD_PAYLOAD_HEAD] != EXTRA_HEAP;
+}
+
+/*
+ * Hands the sink all that makes a run from `start`, and returns its end. Only the spans that
+ * outlast it go on the stack. No branch asks whether a record begins or ends, which is hard to
+ * predict.
+ */
+G_GNUC_NO_INLINE static const uint8_t *send_as_run(const struct place *place,
+						   const struct cursor *cursor,
+						   const uint8_t *start, uint64_t until)
+{
+	struct stack *own = &place->thread->own;
+	const struct site *const *sites = (void *)own->thread->process->sites->pdata;
+	const uint32_t latest = (uint32_t)MIN(until - cursor->base, UINT32_MAX);
+	const size_t room = TRACK_DEPTH_MAX - MIN(own->depth, TRACK_DEPTH_MAX);
+	/* From 1 to `depth`, the spans that began in the run and are still open. */
+	const struct category *categories[TRACK_DEPTH_MAX + 1];
+	const uint8_t *begins[TRACK_DEPTH_MAX + 1];
+	const uint8_t *at = start, *end = cursor->end;
+	size_t depth = 0, events = 0;
+	uint32_t last = 0;
+
+	if (cursor->base + load32(start) < own->last)
+		return start;
+
+	for (categories[0] = NULL; at != end && load32(at) <= latest && depth < room; events++) {
+		const uint32_t tag = load32(at + 4), kind = tag & TAG_KIND;
+		const size_t begins_span = kind == RECORD_BEGIN, ends_span = kind == RECORD_END;
+		const struct site *site;
+
+		if (G_UNLIKELY(!fits_run(tag & 0xff, at)))
+			break;
+
+		site = sites[tag >> TAG_SITE_SHIFT];
+		if (G_UNLIKELY(((uintptr_t)categories[depth] ^ (uintptr_t)site->category) &
+			       -ends_span)) {
+			if (depth > 0 || !stack_pop_shown(own, site))
+				break;
+		} else {
+			categories[depth + 1] = site->category;
+			begins[depth + 1] = at;
+			depth += begins_span - ends_span;
+		}
+		last = MAX(last, load32(at) & (uint32_t)-(begins_span | ends_span));
+		at = record_end(at, tag);
+	}
+	if (at == start)
+		return start;
+
+	for (size_t i = 1; i <= depth; i++)
+		stack_push_shown(own, sites[load32(begins[i] + 4) >> TAG_SITE_SHIFT],
+				 cursor->base + load32(begins[i]), place->label);
+	own->last = MAX(own->last, cursor->base + last);
+	own->used = true;
+	place->outlet->totals.events += events;
+	place->outlet->sink->run(place->outlet->sink,
+				 &(struct run){ own->thread, start, at, cursor->base,
+						place->label->context, place->label->group });
+	return at;
+}
+
+G_ALWAYS_INLINE static inline void send_all(const struct place *place, struct cursor *cursor,
 					    uint64_t until)
 {
 	struct event event = { .thread = place->thread->own.thread };
 	const struct site *const *sites = (void *)event.thread->process->sites->pdata;
-	const bool has_leaf = place->outlet->sink->leaf;
+	const bool has_leaf = place->outlet->sink->leaf, has_run = place->outlet->sink->run;
 	const uint8_t *at = cursor->at, *end = cursor->end, *next;
 	const uint64_t base = cursor->base;
 
@@ -170,6 +252,16 @@ G_ALWAYS_INLINE static inline void send_run(const struct place *place, struct cu
 		}
 
 		next = record_end(at, tag);
+		if (has_run && kind <= RECORD_COUNTER && next != end &&
+		    base + load32(next) <= until && !place->label->fiber) {
+			const uint8_t *run_end = send_as_run(place, cursor, at, until);
+
+			if (run_end != at) {
+				next = run_end;
+				continue;
+			}
+		}
+
 		event.extras = tag & TAG_PAYLOAD ? at + RECORD_PAYLOAD_HEAD : NULL;
 		event.extras_size = tag & TAG_PAYLOAD ? (uint32_t)(next - event.extras) : 0;
 		if (G_UNLIKELY(!record_is_event(kind))) {
@@ -252,7 +344,7 @@ void nesting_read(struct nesting *nesting, struct thread *thread, struct cursor 
 			skim_run(&place, cursor, MIN(MIN(until, filter->until), filter->since - 1));
 		else if (has_runs && nesting->is_open && filter->min_duration == 0 &&
 			 shows_all(own) && cursor_time(cursor) >= filter->since)
-			send_run(&place, cursor, MIN(until, filter->until));
+			send_all(&place, cursor, MIN(until, filter->until));
 
 		if (!cursor_next(cursor, until, &record) || !place_take_record(&place, &record))
 			return;

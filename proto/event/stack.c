@@ -26,13 +26,10 @@ void stack_free(struct stack *stack)
 	thread_unref(stack->thread);
 }
 
-static struct span *push(struct stack *stack)
+void stack_grow(struct stack *stack)
 {
-	if (G_UNLIKELY(stack->depth == stack->room)) {
-		stack->room = MAX(1, stack->room * 2);
-		stack->spans = g_renew(struct span, stack->spans, stack->room);
-	}
-	return &stack->spans[stack->depth++];
+	stack->room = MAX(1, stack->room * 2);
+	stack->spans = g_renew(struct span, stack->spans, stack->room);
 }
 
 static void remove_span(struct stack *stack, struct span *span)
@@ -147,7 +144,7 @@ static void add_ghosts(struct stack *stack, const struct category *category, enu
 		return;
 	}
 
-	*push(stack) =
+	*stack_push(stack) =
 		(struct span){ .category = category, .count = count, .state = (uint8_t)state };
 	stack->lost += state == SPAN_LOST;
 }
@@ -178,7 +175,7 @@ void stack_begin(struct stack *stack, struct outlet *outlet, struct event *event
 	if (!hold)
 		stack_show(stack, outlet, UINT64_MAX);
 
-	span = push(stack);
+	span = stack_push(stack);
 	*span = (struct span){
 		.category = event->site->category,
 		.site = event->site,
@@ -483,7 +480,7 @@ void stack_copy(struct stack *to, const struct stack *from, const struct outlet 
 			continue;
 		}
 
-		copy = push(to);
+		copy = stack_push(to);
 		*copy = *span;
 		if (span->saved)
 			copy->saved =

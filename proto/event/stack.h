@@ -118,24 +118,31 @@ static inline void stack_emit(struct stack *stack, struct outlet *outlet, struct
 	stack_send(stack, outlet, event);
 }
 
-/*
- * Shortcuts for a stack that shows all its spans. They only keep the books, and return NULL for
- * anything that needs stack_begin() or stack_end().
- */
-static inline const struct span *stack_push_shown(struct stack *stack, const struct site *site,
-						  uint64_t time, const struct label *label)
+/* For stack_push() alone. */
+void stack_grow(struct stack *stack);
+
+static inline struct span *stack_push(struct stack *stack)
 {
-	struct span *span;
+	if (G_UNLIKELY(stack->depth == stack->room))
+		stack_grow(stack);
+	return &stack->spans[stack->depth++];
+}
 
-	if (G_UNLIKELY(stack->depth == stack->room || stack->depth >= TRACK_DEPTH_MAX))
-		return NULL;
+/*
+ * Shortcuts for a stack that shows all its spans. They only keep the books, and return false or
+ * NULL for anything that needs stack_begin() or stack_end().
+ */
+static inline bool stack_push_shown(struct stack *stack, const struct site *site, uint64_t time,
+				    const struct label *label)
+{
+	if (G_UNLIKELY(stack->depth >= TRACK_DEPTH_MAX))
+		return false;
 
-	span = &stack->spans[stack->depth++];
-	*span = (struct span){ site->category, site,         time,
-			       label->context, label->group, .state = SPAN_SHOWN };
+	*stack_push(stack) = (struct span){ site->category, site,         time,
+					    label->context, label->group, .state = SPAN_SHOWN };
 	stack->real++;
 	stack->shown++;
-	return span;
+	return true;
 }
 
 static inline const struct span *stack_pop_shown(struct stack *stack, const struct site *site)

@@ -57,7 +57,8 @@ static void add_text(struct body *body, enum field field, struct text text)
 
 void body_add_names(struct body *body, const struct event *event)
 {
-	const struct snippet *template = sequence_find(body->sequence, event->site, role_of(event));
+	const struct snippet *template =
+		sequence_find(body->sequence, key_of_site(event->site, role_of(event)));
 	size_t from = body->sequence->envelope.size + 1u;
 
 	if (!template)
@@ -118,7 +119,7 @@ static void add_annotation(struct body *body, enum field field, const struct sit
 			   struct text key, const struct extra *argument)
 {
 	const struct snippet *interned =
-		key_site ? sequence_find(body->sequence, key_site, ROLE_KEY) : NULL;
+		key_site ? sequence_find(body->sequence, key_of_site(key_site, ROLE_KEY)) : NULL;
 	const char *dot = interned ? NULL : memchr(key.bytes, '.', key.size);
 	ptrdiff_t start; /* an offset, because the body may move */
 

@@ -87,8 +87,8 @@ static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_s
 			      const struct event *event)
 {
 	struct body *body = &perfetto->body;
-	const struct snippet *known =
-		event->name.bytes ? NULL : sequence_find(body->sequence, event->site, ROLE_COUNTER);
+	uint64_t key = key_of_site(event->site, ROLE_COUNTER);
+	const struct snippet *known = event->name.bytes ? NULL : sequence_find(body->sequence, key);
 	uint64_t uuid;
 
 	if (known) {
@@ -99,8 +99,7 @@ static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_s
 	uuid = track_table_counter_uuid(&perfetto->tracks, body->out, thread, event);
 	body->at = put_number(body->at, TRACK_EVENT_TRACK_UUID, uuid);
 	if (!event->name.bytes)
-		sequence_add_number(body->sequence, event->site, ROLE_COUNTER,
-				    TRACK_EVENT_TRACK_UUID, uuid);
+		sequence_add_number(body->sequence, key, TRACK_EVENT_TRACK_UUID, uuid);
 }
 
 static void write_counter_value(struct perfetto_encoder *perfetto, struct thread_state *thread,
@@ -186,16 +185,18 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 		sequence_restart(&thread->sequence, out);
 }
 
-G_GNUC_NO_INLINE static void write_on_known_thread(struct perfetto_encoder *perfetto,
-						   struct thread_state *thread,
-						   const struct event *event)
+/* `thread` is NULL if it has no sequence. */
+G_GNUC_NO_INLINE static void write_if_known(struct perfetto_encoder *perfetto,
+					    struct thread_state *thread, const struct event *event)
 {
-	uint64_t track = event->track && event->kind <= EVENT_INSTANT
-				 ? track_table_shared_uuid(&perfetto->tracks, perfetto->encoder.out,
-							   thread, event)
-				 : 0;
+	GString *out = perfetto->encoder.out;
+	uint64_t track = 0;
 
-	if (event->kind == EVENT_COMPLETE ||
+	if (event->track && event->kind <= EVENT_INSTANT) {
+		thread = thread ? thread : track_table_add_thread(&perfetto->tracks, out, event);
+		track = track_table_shared_uuid(&perfetto->tracks, out, thread, event);
+	}
+	if (!thread || event->kind == EVENT_COMPLETE ||
 	    !known_write(&perfetto->encoder, &thread->sequence, event, track))
 		write_any(perfetto, event);
 }
@@ -205,11 +206,27 @@ static void on_event(struct sink *sink, const struct event *event)
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
 	struct thread_state *thread = track_table_find_thread(&perfetto->tracks, event->thread);
 
-	if (G_UNLIKELY(!thread))
-		write_any(perfetto, event);
-	else if (event->track || event->kind > EVENT_INSTANT || !event_is_plain(event) ||
-		 !known_write_plain(perfetto->encoder.out, &thread->sequence, event))
-		write_on_known_thread(perfetto, thread, event);
+	if (!thread || event->track || event->kind > EVENT_INSTANT || !event_is_plain(event) ||
+	    !known_write_plain(perfetto->encoder.out, &thread->sequence, event))
+		write_if_known(perfetto, thread, event);
+}
+
+static void on_run(struct sink *sink, const struct run *run)
+{
+	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)sink;
+	struct event event;
+
+	for (const uint8_t *at = run->start; at != run->end;) {
+		struct thread_state *thread =
+			track_table_find_thread(&perfetto->tracks, run->thread);
+
+		if (thread)
+			at = known_write_run(&perfetto->encoder, &thread->sequence, run, at);
+		if (at != run->end) {
+			at = run_read(run, at, &event);
+			write_any(perfetto, &event);
+		}
+	}
 }
 
 static void on_track_gone(struct sink *sink, struct process *process, struct track *track,
@@ -262,6 +279,7 @@ struct encoder *perfetto_encoder_new(const struct encoder_options *options)
 
 	perfetto->encoder = (struct encoder){
 		.sink = { .event = on_event,
+			  .run = on_run,
 			  .track_gone = on_track_gone,
 			  .thread_gone = on_thread_gone,
 			  .process_gone = on_process_gone },

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proto/event/run.h"
 #include "proto/perfetto/track_table.h"
 
 enum event_type {
@@ -40,34 +41,45 @@ static inline uint8_t *put_delta(uint8_t *at, uint64_t delta)
 	return at + 2 + two;
 }
 
+/* `id` is that of the event's site. */
 static inline const struct snippet *known_template(const struct sequence *sequence,
-						   const struct event *event, enum role role)
+						   const struct event *event, uint64_t id)
 {
 	if (G_UNLIKELY(event->time < sequence->clock))
 		return NULL;
-	return event->kind == EVENT_END ? &sequence->end
-					: sequence_find(sequence, event->site, role);
+	return sequence_find(sequence, event->kind == EVENT_END ? key_of_id(END_ID, ROLE_EVENT)
+								: key_of_id(id, role_of(event)));
+}
+
+static inline uint8_t *put_plain(uint8_t *packet, uint64_t delta, const struct snippet *template,
+				 enum event_type type)
+{
+	uint8_t *at = put_snippet(put_delta(packet + 2, delta), template);
+
+	*at++ = (uint8_t)type;
+	store16(packet, GUINT16_TO_LE(TRACE_PACKET | (at - packet - 2) << 8));
+	return at;
 }
 
 /* For a plain event on a thread's own track. It makes no call. */
 static inline bool known_write_plain(GString *out, struct sequence *sequence,
 				     const struct event *event)
 {
-	const struct snippet *template = known_template(sequence, event, ROLE_EVENT);
-	uint8_t type = (uint8_t)type_of(event), *packet = (uint8_t *)out->str + out->len, *at;
+	const struct snippet *template = known_template(sequence, event, id_of_site(event->site));
+	uint8_t *packet = (uint8_t *)out->str + out->len;
 	uint64_t delta = event->time - sequence->clock;
 
 	if (G_UNLIKELY(!template || out->allocated_len - out->len <= PACKET_ROOM))
 		return false;
 
 	sequence->clock = event->time;
-	at = put_snippet(put_delta(packet + 2, delta), template);
-	*at++ = type;
-	store16(packet, GUINT16_TO_LE(TRACE_PACKET | (at - packet - 2) << 8));
-	out->len += (size_t)(at - packet);
+	out->len += (size_t)(put_plain(packet, delta, template, type_of(event)) - packet);
 	return true;
 }
 
 /* `track` is 0 for the thread's own. */
 bool known_write(struct encoder *encoder, struct sequence *sequence, const struct event *event,
 		 uint64_t track);
+/* Writes the records from `at`, and returns the first that it cannot, or the end. */
+const uint8_t *known_write_run(struct encoder *encoder, struct sequence *sequence,
+			       const struct run *run, const uint8_t *at);

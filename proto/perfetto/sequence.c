@@ -54,6 +54,7 @@ static void allocate_table(struct sequence *sequence, size_t size)
 {
 	sequence->entries = g_new0(struct entry, size);
 	sequence->mask = size - 1;
+	sequence->shift = 64 - g_bit_storage(sequence->mask);
 	sequence->pool->entries += size;
 }
 
@@ -63,10 +64,39 @@ static void free_table(const struct sequence *sequence)
 	g_free(sequence->entries);
 }
 
+static void grow(struct sequence *sequence)
+{
+	struct sequence old = *sequence;
+
+	allocate_table(sequence, 2 * (old.mask + 1));
+	for (size_t i = 0; i <= old.mask; i++)
+		if (old.entries[i].key)
+			*sequence_slot(sequence, old.entries[i].key) = old.entries[i];
+	free_table(&old);
+	sequence->oversized =
+		sequence->mask >= ENTRIES_SHARE && sequence->pool->entries > ENTRIES_BUDGET;
+}
+
+static const struct snippet *add(struct sequence *sequence, uint64_t key,
+				 const struct snippet *snippet)
+{
+	struct entry *entry;
+
+	if (++sequence->used > sequence->mask / 2)
+		grow(sequence);
+	entry = sequence_slot(sequence, key);
+	*entry = (struct entry){ key, *snippet };
+	return &entry->snippet;
+}
+
 static void start(struct sequence *sequence, GString *out)
 {
+	const uint8_t *nothing = sequence->envelope.bytes;
+	struct snippet end = make_template(sequence, nothing, nothing);
+
 	allocate_table(sequence, ENTRIES_AT_FIRST);
 	sequence->used = 0;
+	add(sequence, key_of_id(END_ID, ROLE_EVENT), &end);
 	sequence->last_site_iid = sequence->last_category_iid = sequence->last_key_iid = 0;
 	sequence->oversized = false;
 	sequence->clock = 0;
@@ -87,7 +117,6 @@ void sequence_init(struct sequence *sequence, struct sequence_pool *pool, GStrin
 	};
 	at = put_number(sequence->envelope.bytes, PACKET_SEQUENCE_ID, sequence->id);
 	snippet_end_at(&sequence->envelope, put_varint(at, PACKET_TRACK_EVENT));
-	sequence->end = make_template(sequence, at, at);
 	start(sequence, out);
 }
 
@@ -115,51 +144,26 @@ void sequence_fell_behind(struct sequence *sequence, GString *out)
 	}
 }
 
-static void grow(struct sequence *sequence)
-{
-	struct sequence old = *sequence;
-
-	allocate_table(sequence, 2 * (old.mask + 1));
-	for (size_t i = 0; i <= old.mask; i++)
-		if (old.entries[i].key)
-			*sequence_slot(sequence, old.entries[i].key) = old.entries[i];
-	free_table(&old);
-	sequence->oversized =
-		sequence->mask >= ENTRIES_SHARE && sequence->pool->entries > ENTRIES_BUDGET;
-}
-
-static const struct snippet *add(struct sequence *sequence, const void *subject, enum role role,
-				 const struct snippet *snippet)
-{
-	uintptr_t key = (uintptr_t)subject + role;
-	struct entry *entry;
-
-	if (++sequence->used > sequence->mask / 2)
-		grow(sequence);
-	entry = sequence_slot(sequence, key);
-	*entry = (struct entry){ key, *snippet };
-	return &entry->snippet;
-}
-
-const struct snippet *sequence_add_number(struct sequence *sequence, const void *subject,
-					  enum role role, enum field field, uint64_t value)
+const struct snippet *sequence_add_number(struct sequence *sequence, uint64_t key, enum field field,
+					  uint64_t value)
 {
 	struct snippet snippet = { 0 };
 
 	snippet_end_at(&snippet, put_number(snippet.bytes, field, value));
-	return add(sequence, subject, role, &snippet);
+	return add(sequence, key, &snippet);
 }
 
 static const struct snippet *category_snippet(struct sequence *sequence, GString *out,
 					      const struct category *category)
 {
-	const struct snippet *known = sequence_find(sequence, category, ROLE_CATEGORY);
+	uint64_t key = key_of_id((uintptr_t)category, ROLE_CATEGORY);
+	const struct snippet *known = sequence_find(sequence, key);
 
 	if (known)
 		return known;
 
 	packet_intern_category(out, sequence->id, ++sequence->last_category_iid, category->name);
-	return sequence_add_number(sequence, category, ROLE_CATEGORY, TRACK_EVENT_CATEGORY_IID,
+	return sequence_add_number(sequence, key, TRACK_EVENT_CATEGORY_IID,
 				   sequence->last_category_iid);
 }
 
@@ -177,13 +181,13 @@ const struct snippet *sequence_intern_site(struct sequence *sequence, GString *o
 	if (site->file[0])
 		at = put_number(at, TRACK_EVENT_LOCATION_IID, iid);
 	template = make_template(sequence, fields, at);
-	return add(sequence, site, role, &template);
+	return add(sequence, key_of_site(site, role), &template);
 }
 
 const struct snippet *sequence_intern_key(struct sequence *sequence, GString *out,
 					  const struct site *key)
 {
 	packet_intern_key(out, sequence->id, ++sequence->last_key_iid, key->name);
-	return sequence_add_number(sequence, key, ROLE_KEY, ANNOTATION_NAME_IID,
+	return sequence_add_number(sequence, key_of_site(key, ROLE_KEY), ANNOTATION_NAME_IID,
 				   sequence->last_key_iid);
 }

@@ -19,19 +19,39 @@ static inline uint8_t *put_snippet(uint8_t *at, const struct snippet *snippet)
 	return at + snippet->size;
 }
 
-/* Added to the address of a site or category, to tell its entries apart. */
+/* What an entry is for, since a site may have several. */
 enum role {
-	ROLE_EVENT,
+	ROLE_EVENT = 1,
+	ROLE_NAMELESS, /* a template for an event with a run-time name */
 	ROLE_KEY,
 	ROLE_COUNTER,
 	ROLE_CATEGORY,
-	ROLE_NAMELESS /* a template for an event with a run-time name */
+};
+
+enum {
+	END_ID = 0 /* which no site has: in ROLE_EVENT, it leads to the template of all ends */
 };
 
 struct entry {
-	uintptr_t key; /* 0 if unused */
+	uint64_t key; /* 0 if unused */
 	struct snippet snippet;
 };
+
+static inline uint64_t key_of_id(uint64_t id, enum role role)
+{
+	return id | (uint64_t)role << 60;
+}
+
+/* tracedd's own sites have no id, but an address. */
+static inline uint64_t id_of_site(const struct site *site)
+{
+	return G_LIKELY(site->id) ? site->id : (uintptr_t)site | UINT64_C(1) << 59;
+}
+
+static inline uint64_t key_of_site(const struct site *site, enum role role)
+{
+	return key_of_id(id_of_site(site), role);
+}
 
 /* What the sequences of one file share. */
 struct sequence_pool {
@@ -43,7 +63,7 @@ struct sequence {
 	uint64_t clock;        /* the next timestamp counts from here */
 	struct entry *entries; /* a hash table with open addressing */
 	size_t mask;
-	struct snippet end;      /* the template of an end */
+	unsigned shift;          /* 64, less the bits of `mask` */
 	struct snippet envelope; /* the sequence's id, and the field number of a track event */
 
 	size_t used;
@@ -68,28 +88,22 @@ void sequence_restart(struct sequence *sequence, GString *out);
 /* Notes a time before the clock's. If that keeps happening, the clock is ahead and is set back. */
 void sequence_fell_behind(struct sequence *sequence, GString *out);
 
-/* The key's entry, or the unused one where it would go. */
-static inline struct entry *sequence_slot(const struct sequence *sequence, uintptr_t key)
+/* The key's entry, or the unused one where it would go. Ids that count up rarely collide. */
+static inline struct entry *sequence_slot(const struct sequence *sequence, uint64_t key)
 {
-	size_t i = (size_t)((uint64_t)key * 0x9e3779b97f4a7c15 >> 40);
+	size_t i = (size_t)(key * 0x9e3779b97f4a7c15 >> sequence->shift);
 
-	for (;; i++) {
-		struct entry *entry = &sequence->entries[i & sequence->mask];
-
-		if (G_LIKELY(entry->key == key) || !entry->key)
-			return entry;
-	}
+	while (G_UNLIKELY(sequence->entries[i].key != key) && sequence->entries[i].key)
+		i = (i + 1) & sequence->mask;
+	return &sequence->entries[i];
 }
 
-/* These return a snippet that lasts until the next is added. The intern functions are for a miss.
- */
-static inline const struct snippet *sequence_find(const struct sequence *sequence,
-						  const void *subject, enum role role)
+/* These return a snippet that lasts until the next is added. The others are for a miss. */
+static inline const struct snippet *sequence_find(const struct sequence *sequence, uint64_t key)
 {
-	uintptr_t key = (uintptr_t)subject + role;
 	const struct entry *entry = sequence_slot(sequence, key);
 
-	return entry->key == key ? &entry->snippet : NULL;
+	return G_LIKELY(entry->key == key) ? &entry->snippet : NULL;
 }
 
 static inline enum role role_of(const struct event *event)
@@ -97,8 +111,8 @@ static inline enum role role_of(const struct event *event)
 	return event->name.bytes ? ROLE_NAMELESS : ROLE_EVENT;
 }
 
-const struct snippet *sequence_add_number(struct sequence *sequence, const void *subject,
-					  enum role role, enum field field, uint64_t value);
+const struct snippet *sequence_add_number(struct sequence *sequence, uint64_t key, enum field field,
+					  uint64_t value);
 /*
  * Makes the site's template, which is all of a plain event's packet after the timestamp but for
  * its last byte, the type: the envelope, a size, name, category, source location, the type's field.
