@@ -91,6 +91,8 @@ void summary_explain_no_events(const struct arguments *arguments, const Control_
 		say("no events: none of the %" PRIu64
 		    " in the buffer passed the filters; widen them",
 		    session->events);
+	else if (session->overwritten > 0)
+		say("no events: all were overwritten; each thread takes room too, so raise -b");
 	else if (session->lost > 0)
 		say("no events: all were lost; a larger TRACEDD_BUFFER gives a program more room");
 	else if (session->processes_seen == 0 && (options->has_pid || options->process_glob))

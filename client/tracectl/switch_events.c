@@ -281,8 +281,9 @@ GArray *switch_events_open(const struct kernel_rings *rings, pid_t pid,
 	census->since = clock_now();
 	g_array_set_size(census->tids, MIN(census->tids->len, CENSUS_MOST));
 	for (size_t i = 0; i < census->tids->len; i++) {
+		size_t first = i * cpus;
 		uint32_t state = find_state(pid, g_array_index(census->tids, pid_t, i),
-					    (const int *)(void *)fds->data + i * cpus, cpus);
+					    &g_array_index(fds, int, first), cpus);
 
 		g_array_append_val(census->states, state);
 	}

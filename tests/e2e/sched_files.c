@@ -50,6 +50,15 @@ TEST(wrapped_ring_keeps_the_states_that_began_before_its_history)
 		     PARKED_SINCE("SELECT ts + 10 FROM slice WHERE name GLOB '*history starts'"));
 }
 
+TEST(ring_that_its_threads_alone_fill_says_why_it_has_no_events)
+{
+	require_switches();
+	assert_contains(
+		shell_ok("tracectl record --sched --mode ring -b 64K -o out switcher linger:600")
+			.err,
+		"no events: all were overwritten");
+}
+
 TEST(cut_starts_with_the_state_that_each_thread_is_in)
 {
 	struct child *switcher = start_parked("");

@@ -9,6 +9,7 @@
  *	counted:N           the same in a span "inner", with the kernel's count as `switches`
  *	threads:N           starts threads that each sleep in a span "nap", and joins them
  *	park:N              starts threads that stay in a span "parked"
+ *	linger:N            starts threads that write an instant and stay
  *	orphan:MS           leaves the rest to a new thread, which first sleeps in a span "heir"
  *	hog:0               starts a thread that spins in a span "hogging" for ever
  *	fork:MS  exec:MS    sleeps that long in a child, or in a new image
@@ -164,12 +165,30 @@ static void *stay_parked(void *unused)
 	return unused;
 }
 
-static void park(long count)
+static void *stay_idle(void *unused)
+{
+	TRACEDD_INSTANT("test", "idle");
+	pthread_barrier_wait(&started);
+	pause();
+	return unused;
+}
+
+static void start_and_meet(long count, void *(*run)(void *))
 {
 	pthread_barrier_init(&started, NULL, (unsigned)count + 1);
 	while (count-- > 0)
-		start(stay_parked);
+		start(run);
 	pthread_barrier_wait(&started);
+}
+
+static void park(long count)
+{
+	start_and_meet(count, stay_parked);
+}
+
+static void linger(long count)
+{
+	start_and_meet(count, stay_idle);
 }
 
 static void *keep_hogging(void *unused)
@@ -185,9 +204,7 @@ static void hog(long unused)
 {
 	(void)unused;
 	rival_may_go = false;
-	pthread_barrier_init(&started, NULL, 2);
-	start(keep_hogging);
-	pthread_barrier_wait(&started);
+	start_and_meet(1, keep_hogging);
 }
 
 static void in_child(long ms)
@@ -264,7 +281,7 @@ static void run(char *command)
 		{ "pingpong", pingpong }, { "threads", threads }, { "park", park },
 		{ "hog", hog },           { "fork", in_child },   { "exec", in_new_image },
 		{ "recurse", recurse },   { "aside", aside },     { "cpu", stay_on },
-		{ "counted", counted },   { "orphan", orphan },
+		{ "counted", counted },   { "orphan", orphan },   { "linger", linger },
 	};
 	const char *name = strsep(&command, ":");
 
