@@ -132,6 +132,7 @@ static int sum_up(const struct arguments *arguments, char *const *paths, struct 
 			    .pid = summing.asked.filter.pid,
 			    .process_glob = summing.asked.filter.process_glob },
 		.any_order = true,
+		.wants_argument = stats_wants_argument,
 		.window = summing.asked.window || summing.asked.last ? place_window : NULL,
 		.window_context = &summing,
 	};

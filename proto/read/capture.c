@@ -134,6 +134,7 @@ struct decoder_setup capture_setup(struct capture *capture, const struct part *p
 		.cast = capture->cast,
 		.next = next,
 		.remarks = capture->remarks,
+		.wants_argument = capture->wants_argument,
 		.host_salt = capture->host_salt,
 		.file_salt = hash_word(0, part->number + 1),
 		.is_continued = capture->overlay || capture->parts_done + 1 < capture->parts->len,

@@ -24,6 +24,7 @@ struct capture {
 	GPtrArray *parts;
 	struct cast *cast;
 	struct read_result *remarks;
+	bool (*wants_argument)(struct text key);
 	struct origin origin;
 	uint64_t end_time, shift, host_salt;
 	char *place;     /* for its processes' names */

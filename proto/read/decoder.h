@@ -14,8 +14,9 @@ struct decoder_setup {
 	struct cast *cast;
 	struct stage *next;
 	struct read_result *remarks;
-	uint64_t host_salt, file_salt; /* keep ids apart from those of other inputs */
-	bool is_continued;             /* by another file, so nothing is gone yet */
+	uint64_t host_salt, file_salt;           /* keep ids apart from those of other inputs */
+	bool is_continued;                       /* by another file, so nothing is gone yet */
+	bool (*wants_argument)(struct text key); /* as in struct read_options */
 };
 
 struct decoder {

@@ -38,6 +38,26 @@ void draft_add(struct draft *draft, enum extra_type type, uint64_t word)
 	add_word(draft, type, (struct draft_key){ .id = 0 }, word);
 }
 
+void draft_start_counter(struct draft *draft, const struct event *place, enum extra_type type,
+			 uint64_t word)
+{
+	struct event *event = &draft->item.event;
+
+	draft_start(draft);
+	event->kind = EVENT_COUNTER;
+	event->time = place->time;
+	event->thread = place->thread;
+	event->context = place->context;
+	event->group = place->group;
+	add_word(draft, type, (struct draft_key){ .text = text_of("value") }, word);
+}
+
+bool draft_key_is_implied(struct text key)
+{
+	return TEXT_IS(key, "truncated") || TEXT_IS(key, "text_cut") || TEXT_IS(key, "context") ||
+	       TEXT_IS(key, "context_group");
+}
+
 /* The reverse of what EXTRAS_FOREACH implies. Returns whether the argument was such a one. */
 static bool take_implied(struct event *event, enum extra_type type, struct text key, uint64_t word)
 {

@@ -29,12 +29,17 @@ static inline void draft_start(struct draft *draft)
 	draft->extras->len = 0;
 }
 
+/* Starts a counter's value, with the time, thread and context of `place`. */
+void draft_start_counter(struct draft *draft, const struct event *place, enum extra_type type,
+			 uint64_t word);
 /* For an extra that is no argument. */
 void draft_add(struct draft *draft, enum extra_type type, uint64_t word);
 void draft_add_number(struct draft *draft, enum extra_type type, struct draft_key key,
 		      uint64_t word);
 void draft_add_text(struct draft *draft, enum extra_type type, struct draft_key key,
 		    struct text text);
+/* Whether an argument with this key may stand for a field of the event. */
+bool draft_key_is_implied(struct text key);
 void draft_copy_extras(struct draft *draft, const struct event *from);
 /* Gives the item a site, and a run-time name if need be. */
 void draft_name(struct draft *draft, struct cast *cast, struct actor *actor, struct site_key key);

@@ -477,7 +477,7 @@ static void destroy(struct decoder *decoder)
 	struct perfetto_decoder *perfetto = (struct perfetto_decoder *)decoder;
 
 	id_table_clear(&perfetto->sequences, perfetto_free_sequence);
-	g_hash_table_unref(perfetto->tracks);
+	perfetto_free_tracks(perfetto);
 	thread_unref(perfetto->beside.event.thread);
 	g_string_free(perfetto->beside_extras, true);
 	g_string_free(perfetto->key, true);
@@ -498,7 +498,6 @@ struct decoder *perfetto_decoder_new(const struct decoder_setup *setup)
 		.decoder = { .feed = feed, .learn = learn, .free = destroy },
 		.shortcuts = g_new0(struct shortcut, 1 << SHORTCUT_BITS),
 		.generation = 1,
-		.tracks = g_hash_table_new_full(hash_id, g_int64_equal, perfetto_free_track, NULL),
 		.primary_clock = PERFETTO_BOOTTIME,
 		.beside_extras = g_string_new(NULL),
 		.key = g_string_new(NULL),
@@ -507,6 +506,7 @@ struct decoder *perfetto_decoder_new(const struct decoder_setup *setup)
 		.inflated = g_byte_array_new(),
 		.inflate = g_new(struct inflate_state, 1),
 	};
+	id_map_init(&perfetto->tracks);
 	decoder_prepare(&perfetto->decoder, setup);
 	return &perfetto->decoder;
 }

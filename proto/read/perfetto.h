@@ -1,6 +1,7 @@
 /* The state of the Perfetto decoder, for its parts: packets, clocks, tracks, events, arguments. */
 #pragma once
 
+#include "proto/event/id_map.h"
 #include "proto/read/decoder.h"
 #include "proto/read/id_table.h"
 #include "proto/read/protobuf.h"
@@ -27,15 +28,20 @@ enum interned_kind {
 	INTERNED_KINDS,
 };
 
-struct interned {
-	struct text text;
-	uint32_t line;
-	/* What it became when it was last used. */
+/* The site that a name made when it was last used. */
+struct named_site {
 	uint64_t generation;
 	const struct actor *actor;
 	const struct interned *category, *location;
 	const struct site *site;
-	uint32_t key;
+};
+
+struct interned {
+	struct text text;
+	uint32_t line;
+	uint32_t key;     /* as cast_key() gave it for `last.actor` */
+	bool is_unwanted; /* as the key of an argument */
+	struct named_site last;
 	char bytes[];
 };
 
@@ -63,8 +69,9 @@ struct packet_sequence {
 };
 
 struct perfetto_track {
-	uint64_t uuid, parent;
-	GString *name;
+	struct id_node node; /* its id is the uuid */
+	uint64_t parent;
+	char *name; /* NULL if it has none */
 	bool is_process, is_thread, is_counter;
 	bool is_cpu_time, is_incremental;
 	uint64_t multiplier, total, total_epoch;
@@ -74,8 +81,9 @@ struct perfetto_track {
 	struct thread *thread; /* its own or its parent's, if it has any; a reference */
 	struct member *member; /* if `is_thread` */
 	const char *shown_name;
-	bool is_default; /* of some sequence, which then points to it */
-	bool is_beside;  /* holds the COMPLETE events of a thread in tracedd's file */
+	struct named_site last; /* of a counter */
+	bool is_default;        /* of some sequence, which then points to it */
+	bool is_beside;         /* holds the COMPLETE events of a thread in tracedd's file */
 };
 
 /* What the bytes after a packet's timestamp meant when they were last seen. */
@@ -93,7 +101,7 @@ struct perfetto_decoder {
 	struct shortcut *shortcuts;
 	uint64_t generation; /* changes with anything that may have been cached */
 	struct id_table sequences;
-	GHashTable *tracks; /* by uuid */
+	struct id_map tracks;
 	struct perfetto_clock_state clocks[GLOBAL_CLOCKS_MAX];
 	uint32_t primary_clock;
 	bool malformed, is_learning, has_learned;
@@ -149,7 +157,13 @@ static inline void counter_list_add(struct counter_list *list, uint64_t value)
 }
 
 /* perfetto_tracks.c */
-void perfetto_free_track(void *pointer);
+static inline struct perfetto_track *perfetto_find_track(struct perfetto_decoder *perfetto,
+							 uint64_t uuid)
+{
+	return (struct perfetto_track *)id_map_find(&perfetto->tracks, uuid, NULL);
+}
+
+void perfetto_free_tracks(struct perfetto_decoder *perfetto);
 /* `note` is what tracedd's files have beside a descriptor, or empty. */
 void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message, struct text note);
 struct actor *perfetto_take_process(struct perfetto_decoder *perfetto, struct text message,

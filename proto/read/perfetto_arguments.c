@@ -209,9 +209,9 @@ static struct draft_key key_of(struct perfetto_decoder *perfetto, struct actor *
 	if (!name)
 		return (struct draft_key){ .text = from->name };
 
-	if (name->generation != perfetto->generation || name->actor != actor) {
-		name->generation = perfetto->generation;
-		name->actor = actor;
+	if (name->last.generation != perfetto->generation || name->last.actor != actor) {
+		name->last.generation = perfetto->generation;
+		name->last.actor = actor;
 		name->key = cast_key(actor, name->text);
 	}
 	return (struct draft_key){ name->key, name->text };
@@ -254,8 +254,24 @@ static void add(struct perfetto_decoder *perfetto, const struct packet_sequence 
 	key->len = prefix;
 }
 
+/* tracedd puts the key first. The reader itself needs the arguments of tracedd's notices. */
+static bool is_unwanted(struct perfetto_decoder *perfetto, const struct packet_sequence *sequence,
+			struct text message)
+{
+	const struct site *site = perfetto->decoder.draft.item.event.site;
+	const struct interned *key;
+	struct wire_field first;
+
+	if (!perfetto->decoder.setup.wants_argument || (site && site->category->index == 0) ||
+	    !take_field(&message, &first, &perfetto->malformed) || first.tag != ANNOTATION_NAME_IID)
+		return false;
+	key = id_table_find(&sequence->interned[INTERNED_KEY], first.value);
+	return key && key->is_unwanted;
+}
+
 void perfetto_add_argument(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,
 			   struct actor *actor, struct text message)
 {
-	add(perfetto, sequence, actor, message, 0);
+	if (!is_unwanted(perfetto, sequence, message))
+		add(perfetto, sequence, actor, message, 0);
 }

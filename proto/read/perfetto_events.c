@@ -222,32 +222,47 @@ static struct site_key site_key_of(struct perfetto_decoder *perfetto, const stru
 	return key;
 }
 
+/* Whether nothing but its name and interned data decide the event's site. */
+static bool has_interned_origin(const struct parsed *parsed)
+{
+	return !parsed->location.bytes && parsed->categories == (parsed->interned_category != NULL);
+}
+
+/* Gives the draft the site that its name had last, if that still holds. */
+static bool recall_site(struct perfetto_decoder *perfetto, const struct parsed *parsed,
+			const struct named_site *last, const struct actor *actor)
+{
+	if (G_UNLIKELY(last->generation != perfetto->generation || last->actor != actor ||
+		       last->category != parsed->interned_category ||
+		       last->location != parsed->interned_location || !has_interned_origin(parsed)))
+		return false;
+	perfetto->decoder.draft.item.event.site = last->site;
+	return true;
+}
+
+static void remember_site(struct perfetto_decoder *perfetto, const struct parsed *parsed,
+			  struct named_site *last, const struct actor *actor)
+{
+	const struct event *event = &perfetto->decoder.draft.item.event;
+
+	if (has_interned_origin(parsed) && !event->name.bytes)
+		*last = (struct named_site){ perfetto->generation, actor, parsed->interned_category,
+					     parsed->interned_location, event->site };
+}
+
 static void add_name(struct perfetto_decoder *perfetto, const struct parsed *parsed)
 {
-	struct draft *draft = &perfetto->decoder.draft;
-	struct event *event = &draft->item.event;
-	struct interned *name = parsed->interned_name;
-	bool is_cached = name && !parsed->name.bytes && !parsed->location.bytes &&
-			 parsed->categories == (parsed->interned_category != NULL);
+	struct interned *name = parsed->name.bytes ? NULL : parsed->interned_name;
 	struct site_key key;
 
-	if (G_LIKELY(is_cached && name->generation == perfetto->generation &&
-		     name->actor == parsed->actor && name->category == parsed->interned_category &&
-		     name->location == parsed->interned_location)) {
-		event->site = name->site;
+	if (G_LIKELY(name && recall_site(perfetto, parsed, &name->last, parsed->actor)))
 		return;
-	}
 
 	key = site_key_of(perfetto, parsed);
-	key.is_interned = is_cached;
-	draft_name(draft, perfetto->decoder.setup.cast, parsed->actor, key);
-	if (is_cached && !event->name.bytes) {
-		name->generation = perfetto->generation;
-		name->actor = parsed->actor;
-		name->category = parsed->interned_category;
-		name->location = parsed->interned_location;
-		name->site = event->site;
-	}
+	key.is_interned = name && has_interned_origin(parsed);
+	draft_name(&perfetto->decoder.draft, perfetto->decoder.setup.cast, parsed->actor, key);
+	if (name)
+		remember_site(perfetto, parsed, &name->last, parsed->actor);
 }
 
 static void add_extras(struct perfetto_decoder *perfetto, const struct parsed *parsed)
@@ -286,25 +301,33 @@ static struct extra counter_value(const struct packet_sequence *sequence,
 	return value;
 }
 
+static void name_counter(struct perfetto_decoder *perfetto, const struct parsed *parsed,
+			 struct perfetto_track *track)
+{
+	struct site_key site = site_key_of(perfetto, parsed);
+	const char *name = track->name ? track->name : "counter";
+	/* Counters belong to processes, so the names of two threads' must differ. */
+	g_autofree char *of_thread =
+		track->thread ? g_strdup_printf("%s (thread %d)", name, track->thread->tid) : NULL;
+
+	site.name = text_of(of_thread ? of_thread : name);
+	draft_name(&perfetto->decoder.draft, perfetto->decoder.setup.cast, track->actor, site);
+	remember_site(perfetto, parsed, &track->last, track->actor);
+}
+
 /* The draft has the time, and any context. */
 static void emit_counter(struct perfetto_decoder *perfetto, const struct parsed *parsed,
 			 struct perfetto_track *track, struct extra value)
 {
-	struct site_key site = site_key_of(perfetto, parsed);
-	struct event *event = &perfetto->decoder.draft.item.event;
+	struct draft *draft = &perfetto->decoder.draft;
+	struct event place = draft->item.event;
 
-	/* Counters belong to processes, so the names of two threads' must differ. */
-	if (!track->shown_name) {
-		g_autoptr(GString) name =
-			g_string_new(track->name->len ? track->name->str : "counter");
-
-		if (track->thread)
-			g_string_append_printf(name, " (thread %d)", track->thread->tid);
-		track->shown_name = cast_string(track->actor, text_of(name->str));
-	}
-	site.name = text_of(track->shown_name);
-	event->thread = track->actor == parsed->actor ? parsed->thread : track->actor->whole;
-	phase_emit_counter(&perfetto->decoder, track->actor, site, value.type, value.word);
+	place.thread = track->actor == parsed->actor ? parsed->thread : track->actor->whole;
+	draft_start_counter(draft, &place, value.type, value.word);
+	if (!recall_site(perfetto, parsed, &track->last, track->actor))
+		name_counter(perfetto, parsed, track);
+	decoder_emit(&perfetto->decoder);
+	draft->item.event = place;
 }
 
 static void take_counter_list(struct perfetto_decoder *perfetto, struct parsed *parsed,
@@ -373,19 +396,19 @@ static void set_track(struct perfetto_decoder *perfetto, struct perfetto_track *
 {
 	struct decoder *decoder = &perfetto->decoder;
 	struct item *item = &decoder->draft.item;
-	bool lasts = decoder->draft.own ? track->uuid & PERFETTO_HASHED_UUID : track->name->len;
+	bool lasts =
+		decoder->draft.own ? track->node.id & PERFETTO_HASHED_UUID : track->name != NULL;
 
 	item->track_kind = lasts ? TRACK_FIBER : TRACK_ASYNC;
-	item->id = track->uuid ^ decoder->setup.file_salt;
+	item->id = track->node.id ^ decoder->setup.file_salt;
 	/* There may be no end of fibers and their names. */
 	if (lasts && decoder->draft.own) {
-		item->track_name = track->name->str;
+		item->track_name = track->name ? track->name : "";
 		return;
 	}
 
-	if (!track->shown_name && track->name->len)
-		track->shown_name = cast_string(
-			track->actor, (struct text){ track->name->str, track->name->len });
+	if (!track->shown_name && track->name)
+		track->shown_name = cast_string(track->actor, text_of(track->name));
 	item->track_name = track->shown_name                             ? track->shown_name
 			   : item->event.site && *item->event.site->name ? item->event.site->name
 									 : "async";

@@ -113,8 +113,17 @@ void perfetto_read_location(struct perfetto_decoder *perfetto, struct text messa
 	read_entry(perfetto, message, ret);
 }
 
-static void intern(struct perfetto_decoder *perfetto, struct id_table *table, struct text message)
+/* In other writers' files an argument may be a counter. */
+static bool is_unwanted(const struct decoder *decoder, struct text key)
 {
+	return decoder->draft.own && decoder->setup.wants_argument && !draft_key_is_implied(key) &&
+	       !decoder->setup.wants_argument(key);
+}
+
+static void intern(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,
+		   enum interned_kind kind, struct text message)
+{
+	struct id_table *table = &sequence->interned[kind];
 	struct site_key entry;
 	uint64_t iid = read_entry(perfetto, message, &entry);
 	struct interned *interned;
@@ -126,6 +135,8 @@ static void intern(struct perfetto_decoder *perfetto, struct id_table *table, st
 	interned->text = (struct text){ memcpy(interned->bytes, entry.file.bytes, entry.file.size),
 					entry.file.size };
 	interned->line = entry.line;
+	interned->is_unwanted =
+		kind == INTERNED_KEY && is_unwanted(&perfetto->decoder, interned->text);
 	id_table_add(table, iid, interned);
 }
 
@@ -137,5 +148,5 @@ void perfetto_take_interned(struct perfetto_decoder *perfetto, struct packet_seq
 	PERFETTO_FOREACH(&field, message)
 	for (unsigned kind = 0; kind < INTERNED_KINDS; kind++)
 		if (field.tag == interned_tags[kind])
-			intern(perfetto, &sequence->interned[kind], field.text);
+			intern(perfetto, sequence, kind, field.text);
 }

@@ -44,7 +44,7 @@ bool perfetto_take_switches(struct perfetto_decoder *perfetto, struct packet_seq
 		else if (field.tag == FTRACE_SWITCH)
 			sched_switch = field.text;
 	}
-	track = g_hash_table_lookup(perfetto->tracks, &sequence->default_track);
+	track = perfetto_find_track(perfetto, sequence->default_track);
 	if (!sched_switch.bytes || !track || !track->is_thread || cpu >= STATE_CPUS_MAX ||
 	    time > ITEM_TIME_MAX)
 		return false;

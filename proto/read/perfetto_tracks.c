@@ -1,4 +1,5 @@
 /* Descriptors of processes, threads and tracks, and where each track's events belong. */
+#include "proto/event/text.h"
 #include "proto/read/perfetto.h"
 
 enum {
@@ -31,40 +32,51 @@ enum {
 	ANCESTRY_MAX = 32,
 };
 
-void perfetto_free_track(void *pointer)
+static void free_track(struct perfetto_track *track)
 {
-	struct perfetto_track *track = pointer;
-
-	g_string_free(track->name, true);
+	g_free(track->name);
 	thread_unref(track->thread);
 	g_free(track);
 }
 
+static void remove_track(struct perfetto_decoder *perfetto, struct perfetto_track *track)
+{
+	id_map_remove(&perfetto->tracks, &track->node);
+	free_track(track);
+}
+
+/* With `actor` NULL, whichever it belongs to. */
+static bool free_if_of(struct id_node *node, void *actor)
+{
+	struct perfetto_track *track = (struct perfetto_track *)node;
+
+	if (actor && track->actor != actor)
+		return false;
+	free_track(track);
+	return true;
+}
+
+void perfetto_free_tracks(struct perfetto_decoder *perfetto)
+{
+	id_map_take_if(&perfetto->tracks, free_if_of, NULL);
+	id_map_free(&perfetto->tracks);
+}
+
 static struct perfetto_track *find_or_add(struct perfetto_decoder *perfetto, uint64_t uuid)
 {
-	struct perfetto_track *track = g_hash_table_lookup(perfetto->tracks, &uuid);
+	struct perfetto_track *track = perfetto_find_track(perfetto, uuid);
 
 	if (!track) {
 		track = g_new(struct perfetto_track, 1);
-		*track = (struct perfetto_track){
-			.uuid = uuid,
-			.name = g_string_new(NULL),
-			.multiplier = 1,
-		};
-		g_hash_table_add(perfetto->tracks, track);
+		*track = (struct perfetto_track){ .node.id = uuid, .multiplier = 1 };
+		id_map_add(&perfetto->tracks, &track->node);
 	}
 	return track;
 }
 
-static int belongs_to(void *key, void *track, void *actor)
-{
-	(void)key;
-	return ((struct perfetto_track *)track)->actor == actor;
-}
-
 static void remove_process(struct perfetto_decoder *perfetto, struct actor *actor)
 {
-	g_hash_table_foreach_remove(perfetto->tracks, belongs_to, actor);
+	id_map_take_if(&perfetto->tracks, free_if_of, actor);
 	cast_remove_actor(perfetto->decoder.setup.cast, actor, perfetto->decoder.setup.next);
 	g_clear_pointer(&perfetto->beside.event.thread, thread_unref);
 	perfetto->generation++;
@@ -73,20 +85,20 @@ static void remove_process(struct perfetto_decoder *perfetto, struct actor *acto
 static void remove_thread(struct perfetto_decoder *perfetto, struct perfetto_track *track)
 {
 	cast_remove_member(track->member, perfetto->decoder.setup.next);
-	g_hash_table_remove(perfetto->tracks, track);
+	remove_track(perfetto, track);
 	perfetto->generation++;
 }
 
 void perfetto_take_gone(struct perfetto_decoder *perfetto, uint64_t uuid)
 {
-	struct perfetto_track *track = g_hash_table_lookup(perfetto->tracks, &uuid);
+	struct perfetto_track *track = perfetto_find_track(perfetto, uuid);
 
 	if (!track || !perfetto->decoder.draft.own)
 		return;
 
 	if (!track->is_thread && !track->is_process) {
 		perfetto->generation += track->is_default;
-		g_hash_table_remove(perfetto->tracks, track);
+		remove_track(perfetto, track);
 	} else if (!perfetto->decoder.setup.is_continued) {
 		if (track->is_thread)
 			remove_thread(perfetto, track);
@@ -100,7 +112,7 @@ static struct perfetto_track *predecessor(struct perfetto_decoder *perfetto, uin
 					  uint64_t uuid)
 {
 	return perfetto->decoder.draft.own && uuid && old != uuid
-		       ? g_hash_table_lookup(perfetto->tracks, &old)
+		       ? perfetto_find_track(perfetto, old)
 		       : NULL;
 }
 
@@ -230,8 +242,7 @@ static void place_below(struct perfetto_decoder *perfetto, struct perfetto_track
 	const struct perfetto_track *parent = track;
 
 	for (unsigned i = 0; parent && !parent->actor && i < ANCESTRY_MAX; i++)
-		parent = parent->parent ? g_hash_table_lookup(perfetto->tracks, &parent->parent)
-					: NULL;
+		parent = parent->parent ? perfetto_find_track(perfetto, parent->parent) : NULL;
 
 	if (parent && parent->actor) {
 		track->actor = parent->actor;
@@ -281,9 +292,10 @@ void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message,
 	}
 
 	track = find_or_add(perfetto, uuid);
-	if (name.size > 0)
-		g_string_append_len(g_string_truncate(track->name, 0), name.bytes,
-				    (gssize)name.size);
+	if (name.size > 0) {
+		g_free(track->name);
+		track->name = text_make_valid(name);
+	}
 	if (counter.bytes)
 		take_counter(perfetto, track, counter);
 	if (track->actor)

@@ -149,26 +149,6 @@ void phase_emit(struct decoder *decoder, const struct phase_event *from)
 	}
 }
 
-void phase_emit_counter(struct decoder *decoder, struct actor *actor, struct site_key site,
-			enum extra_type type, uint64_t word)
-{
-	struct draft *draft = &decoder->draft;
-	struct event place = draft->item.event;
-
-	draft_start(draft);
-	draft->item.event = (struct event){
-		.kind = EVENT_COUNTER,
-		.time = place.time,
-		.thread = place.thread,
-		.context = place.context,
-		.group = place.group,
-	};
-	draft_add_number(draft, type, (struct draft_key){ .text = text_of("value") }, word);
-	draft_name(draft, decoder->setup.cast, actor, site);
-	decoder_emit(decoder);
-	draft->item.event = place;
-}
-
 /* Some writers quote their numbers. */
 static bool make_numeric(struct extra *extra)
 {
@@ -190,6 +170,7 @@ void phase_emit_counters(struct decoder *decoder, const struct phase_event *from
 	g_autofree uint8_t *saved = g_memdup2(extras->str, extras->len + 1);
 	const uint8_t *end = saved + extras->len;
 	g_autoptr(GString) name = g_string_new(NULL);
+	struct event place = decoder->draft.item.event;
 	struct site_key site = from->site;
 	struct extra extra;
 
@@ -211,6 +192,8 @@ void phase_emit_counters(struct decoder *decoder, const struct phase_event *from
 			g_string_append_len(g_string_append_c(name, ' '), extra.key.bytes,
 					    (gssize)extra.key.size);
 		site.name = (struct text){ name->str, name->len };
-		phase_emit_counter(decoder, from->actor, site, extra.type, extra.word);
+		draft_start_counter(&decoder->draft, &place, extra.type, extra.word);
+		draft_name(&decoder->draft, decoder->setup.cast, from->actor, site);
+		decoder_emit(decoder);
 	}
 }

@@ -27,8 +27,5 @@ struct phase_event {
 void phase_emit(struct decoder *decoder, const struct phase_event *from);
 /* The kind of item that a phase makes, for the sake of draft_add_number(). */
 uint8_t phase_kind(char phase);
-/* Makes the draft a counter's value, and emits it. */
-void phase_emit_counter(struct decoder *decoder, struct actor *actor, struct site_key site,
-			enum extra_type type, uint64_t word);
 /* Emits a counter for each numeric argument of the draft. `id` may have no bytes. */
 void phase_emit_counters(struct decoder *decoder, const struct phase_event *from, struct text id);

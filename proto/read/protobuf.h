@@ -12,16 +12,22 @@ struct wire_field {
 	struct text text; /* of a sized field */
 };
 
-/* Returns what follows the number, or NULL if it is cut off or too long. */
-static inline const uint8_t *get_varint(const uint8_t *at, const uint8_t *end, uint64_t *ret)
+/* Ids take ten bytes, so the first eight are put together at once. */
+static inline const uint8_t *get_long_varint(const uint8_t *at, const uint8_t *end, uint64_t *ret)
 {
+	const uint64_t more = 0x8080808080808080;
 	uint64_t value = 0;
+	unsigned shift = 0;
 
-	if (G_LIKELY(at < end && *at < 0x80)) {
-		*ret = *at;
-		return at + 1;
+	if (end - at > 8 && (load64(at) & more) == more) {
+		value = GUINT64_FROM_LE(load64(at));
+		value = (value & 0x007f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
+		value = (value & 0x00003fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
+		value = (value & 0x000000000fffffff) | (value & 0x0fffffff00000000) >> 4;
+		at += 8;
+		shift = 56;
 	}
-	for (unsigned shift = 0; at < end && shift < 64; shift += 7) {
+	for (; at < end && shift < 64; shift += 7) {
 		value |= (uint64_t)(*at & 0x7f) << shift;
 		if (*at++ < 0x80) {
 			*ret = value;
@@ -29,6 +35,21 @@ static inline const uint8_t *get_varint(const uint8_t *at, const uint8_t *end, u
 		}
 	}
 	return NULL;
+}
+
+/* Returns what follows the number, or NULL if it is cut off or too long. */
+G_ALWAYS_INLINE static inline const uint8_t *get_varint(const uint8_t *at, const uint8_t *end,
+							uint64_t *ret)
+{
+	if (G_LIKELY(at < end && *at < 0x80)) {
+		*ret = *at;
+		return at + 1;
+	}
+	if (end - at >= 2 && at[1] < 0x80) {
+		*ret = (at[0] & 0x7fu) | (uint64_t)at[1] << 7;
+		return at + 2;
+	}
+	return get_long_varint(at, end, ret);
 }
 
 G_ALWAYS_INLINE static inline const uint8_t *get_field(const uint8_t *at, const uint8_t *end,

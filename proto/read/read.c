@@ -48,6 +48,11 @@ static int read_through(struct reading *reading, struct file *file, struct arran
 	return r;
 }
 
+static bool wants_none(struct text key G_GNUC_UNUSED)
+{
+	return false;
+}
+
 /* A pass that leaves nothing behind but its error. With no `stage`, of the first block only. */
 static int look_at(struct reading *reading, struct part *part, struct stage *stage)
 {
@@ -56,6 +61,7 @@ static int look_at(struct reading *reading, struct part *part, struct stage *sta
 		.cast = cast_new(NULL),
 		.next = stage ? stage : &stage_void,
 		.remarks = &remarks,
+		.wants_argument = wants_none,
 	};
 	struct file *file = &part->file;
 	int r;
@@ -133,6 +139,7 @@ static struct capture *capture_for(struct reading *reading, const struct part *p
 	}
 
 	capture = capture_new(&part->origin, reading->numbers, reading->cpus, reading->remarks);
+	capture->wants_argument = reading->options->wants_argument;
 	if (reading->captures->len > 0)
 		capture->host_salt = hash_word(1, part->number);
 	g_ptr_array_add(reading->captures, capture);

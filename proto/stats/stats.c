@@ -475,6 +475,13 @@ struct sink *stats_sink(struct stats *stats)
 	return &stats->sink;
 }
 
+bool stats_wants_argument(struct text key)
+{
+	struct fold_key parsed;
+
+	return fold_key_parse(key, &parsed);
+}
+
 void stats_set_window(struct stats *stats, uint64_t since, uint64_t until)
 {
 	stats->options.filter.since = since;

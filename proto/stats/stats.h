@@ -57,6 +57,8 @@ struct stats *stats_new(const struct stats_options *options);
 void stats_free(struct stats *stats);
 /* It uses the `sink_word` of tracks. */
 struct sink *stats_sink(struct stats *stats);
+/* Whether an argument with this key makes a difference to the sums. */
+bool stats_wants_argument(struct text key);
 /* For a filter whose times were not known at first. */
 void stats_set_window(struct stats *stats, uint64_t since, uint64_t until);
 

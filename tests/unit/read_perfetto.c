@@ -105,6 +105,33 @@ TEST_EACH(packets_become_events, cases)
 	ck_assert_str_eq(read_all(save(cases[_i].fields)), cases[_i].expected);
 }
 
+TEST(numbers_of_every_length_are_read)
+{
+	for (unsigned bits = 1; bits <= 64; bits++) {
+		uint64_t number = UINT64_C(0xa5c3f00f96e1b487) >> (64 - bits);
+
+		ck_assert_str_eq(
+			g_strdelimit(read_all(save(formatted(THREAD
+							     "1{8:1 10:1 11{9:3 23'a' 4{3:%" PRIu64
+							     " 10'n'}}}",
+							     number))),
+				     "\"", '|'),
+			formatted(bits > 53 ? "!a@1 n=|%" PRIu64 "|" : "!a@1 n=%" PRIu64, number));
+	}
+}
+
+TEST(a_counter_may_change_its_category)
+{
+	save(THREAD "1{60{1:3 2'c' 8{}}} 1{10:1 12{1{1:1 2'x'} 1{1:2 2'y'}}}"
+		    "1{8:1 10:1 11{9:4 3:1 11:3 30:1}} 1{8:2 10:1 11{9:4 3:2 11:3 30:2}}"
+		    "1{8:3 10:1 11{9:4 22'x' 11:3 30:3}} 1{8:4 10:1 11{9:4 11:3 30:4}}");
+	ck_assert_str_eq(read_with("t",
+				   (struct read_options){
+					   .filter = { .until = UINT64_MAX, .categories = "x" } },
+				   false),
+			 "#c@1 value=1 #c@3 value=3");
+}
+
 TEST(names_may_come_after_their_events)
 {
 	save("1{8:1 11{9:3 11:2 23'a'}} 1{60{1:2 4{1:7 2:8 5't'}}} 1{60{1:1 3{1:7 6'p'}}}");
