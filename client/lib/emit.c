@@ -142,9 +142,14 @@ __attribute__((nonnull)) void tracedd_emit_fixed_(struct tracedd_site *site,
 __attribute__((noinline)) static void emit_word(struct tracedd_site *site, uint64_t word,
 						uint32_t type)
 {
-	struct tracedd_extra extra = { type == EXTRA_ID ? NULL : "value", type, 0, { word } };
+	struct tracedd_extra extra = { NULL, type, 0, { word } };
 
-	emit(site, &extra, 1, CALL_HAS_NO_TEXT);
+	/* Another for the slow way, so that this one stays in registers. */
+	if (!emit_in_place(site, &extra, 1, CALL_HAS_NO_TEXT, THIS_FRAME, CLOCK_KIND_COUNTER))
+		emit_slowly(site,
+			    &(struct tracedd_extra){
+				    type == EXTRA_ID ? NULL : "value", type, 0, { word } },
+			    1, CALL_HAS_NO_TEXT, THIS_FRAME);
 }
 
 void tracedd_emit_int_(struct tracedd_site *site, uint64_t word)
