@@ -2,7 +2,6 @@
 #include "client/tracectl/convert.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -16,7 +15,7 @@ struct conversion {
 	struct output output;
 	struct format *format;
 	struct convert_stage *stage;
-	GString *spare;
+	GString *piece;
 	uint64_t bytes;
 	int error;
 };
@@ -39,22 +38,10 @@ static struct sink *start(void *context, const struct encoder_options *found)
 
 static int write_pending(struct conversion *conversion)
 {
-	GString *piece = format_take(conversion->format, g_string_truncate(conversion->spare, 0));
-	int fd = conversion->output.fd;
-
-	conversion->spare = piece;
-	for (size_t done = 0; done < piece->len;) {
-		ssize_t written = write(fd, piece->str + done, piece->len - done);
-
-		if (written >= 0)
-			done += (size_t)written;
-		else if (errno == EAGAIN)
-			(void)poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
-		else if (errno != EINTR)
-			return -errno;
-	}
-	conversion->bytes += piece->len;
-	return 0;
+	conversion->piece =
+		format_take(conversion->format, g_string_truncate(conversion->piece, 0));
+	conversion->bytes += conversion->piece->len;
+	return output_write(conversion->output.fd, conversion->piece);
 }
 
 static bool on_progress(void *context, uint64_t done, uint64_t total)
@@ -168,7 +155,7 @@ int convert_files(const struct arguments *arguments, struct convert_stage *stage
 {
 	struct conversion conversion = { .output = OUTPUT_CLOSED,
 					 .stage = stage,
-					 .spare = g_string_new(NULL) };
+					 .piece = g_string_new(NULL) };
 	struct read_result result = { .error = NULL };
 	int r = output_open(&conversion.output, arguments);
 
@@ -179,7 +166,7 @@ int convert_files(const struct arguments *arguments, struct convert_stage *stage
 
 	read_result_clear(&result);
 	format_free(conversion.format);
-	g_string_free(conversion.spare, true);
+	g_string_free(conversion.piece, true);
 	output_close(&conversion.output);
 	return r;
 }

@@ -41,19 +41,10 @@ static char *name_caller(void *symbols, const struct malloc_module *module, uint
 
 static void write_piece(struct malloc_tap *tap)
 {
-	GString *piece = tap->piece = format_take(tap->format, g_string_truncate(tap->piece, 0));
-
-	for (size_t done = 0; done < piece->len && !tap->write_error;) {
-		ssize_t size = write(tap->output, piece->str + done, piece->len - done);
-
-		if (size >= 0)
-			done += (size_t)size;
-		else if (errno == EAGAIN)
-			(void)poll(&(struct pollfd){ .fd = tap->output, .events = POLLOUT }, 1, -1);
-		else
-			tap->write_error = errno;
-	}
-	tap->size += piece->len;
+	tap->piece = format_take(tap->format, g_string_truncate(tap->piece, 0));
+	tap->size += tap->piece->len;
+	if (!tap->write_error)
+		tap->write_error = -output_write(tap->output, tap->piece);
 }
 
 /* Returns false at the end. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -322,4 +323,19 @@ void output_close(struct output *output)
 	g_free(output->name);
 	g_free(output->request.name);
 	*output = (struct output)OUTPUT_CLOSED;
+}
+
+int output_write(int fd, const GString *bytes)
+{
+	for (size_t done = 0; done < bytes->len;) {
+		ssize_t written = write(fd, bytes->str + done, bytes->len - done);
+
+		if (written >= 0)
+			done += (size_t)written;
+		else if (errno == EAGAIN)
+			(void)poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+		else if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
 }

@@ -38,3 +38,6 @@ int output_commit(struct output *output);
 void output_keep_partial(struct output *output);
 /* Removes a file that was neither committed nor kept. */
 void output_close(struct output *output);
+
+/* Writes all of it, for what tracectl encodes itself. Returns 0 or a negative errno. */
+int output_write(int fd, const GString *bytes);

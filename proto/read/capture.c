@@ -12,7 +12,7 @@ enum {
 /* Moves the state to a CPU that no other machine has. With none left, it becomes unknown. */
 static uint16_t keep_cpus_apart(struct capture *capture, uint16_t state)
 {
-	const struct part *first = capture->parts->pdata[0];
+	const struct part *first = capture_first_part(capture);
 	void *claim =
 		GSIZE_TO_POINTER((size_t)(first->number + 1) * STATE_CPUS_MAX + state_cpu(state));
 
@@ -216,7 +216,7 @@ int capture_pump(struct capture *capture)
 
 uint64_t capture_progress(const struct capture *capture)
 {
-	const struct part *first = capture->parts->pdata[0];
+	const struct part *first = capture_first_part(capture);
 
 	return capture->arranger
 		       ? (uint64_t)(arranger_progress(capture->arranger) * (double)first->file.size)

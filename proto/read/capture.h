@@ -47,6 +47,11 @@ struct capture {
 	bool has_ended;
 };
 
+static inline const struct part *capture_first_part(const struct capture *capture)
+{
+	return capture->parts->pdata[0];
+}
+
 /* `numbers` is as for cast_new(). */
 struct capture *capture_new(const struct origin *origin, GHashTable *numbers, GHashTable *cpus,
 			    struct read_result *remarks);

@@ -1,5 +1,7 @@
 #include "proto/read/decoder.h"
 
+#include <inttypes.h>
+
 #include "proto/event/text.h"
 
 static void drop(struct stage *stage, struct item *item)
@@ -36,6 +38,32 @@ int decoder_fail(struct decoder *decoder, size_t at, const char *format, ...)
 	}
 	va_end(arguments);
 	return -EBADMSG;
+}
+
+int decoder_feed(struct decoder *decoder, const char *name, GByteArray *bytes, uint64_t *offset,
+		 bool last, bool is_unpacked)
+{
+	struct read_result *remarks = decoder->setup.remarks;
+	ssize_t used = decoder->feed(decoder, bytes->data ? bytes->data : (const uint8_t *)"",
+				     bytes->len, last);
+
+	if (used < 0)
+		return remarks_fail(remarks, (int)used, "%s: at byte %" PRIu64 "%s: %s", name,
+				    *offset + decoder->problem_at,
+				    is_unpacked ? " of the unpacked data" : "", decoder->problem);
+
+	*offset += (size_t)used;
+	if (used > 0)
+		g_byte_array_remove_range(bytes, 0, (unsigned)used);
+	if (last && !decoder->is_trace)
+		return remarks_fail(
+			remarks, -EBADMSG,
+			decoder->is_torn
+				? "%s ends at byte %" PRIu64 ", before its first trace event"
+				: "%s has no trace event in its %" PRIu64 " bytes; Chrome JSON "
+				  "has objects with \"ph\", in an array or in \"traceEvents\"",
+			name, *offset + bytes->len);
+	return 0;
 }
 
 void decoder_emit(struct decoder *decoder)

@@ -50,6 +50,9 @@ struct decoder *json_decoder_new(const struct decoder_setup *setup);
 
 void decoder_prepare(struct decoder *decoder, const struct decoder_setup *setup);
 void decoder_destroy(struct decoder *decoder);
+/* Feeds `*bytes` to a decoder and takes off what it has used. `*offset` counts that. */
+int decoder_feed(struct decoder *decoder, const char *name, GByteArray *bytes, uint64_t *offset,
+		 bool last, bool is_unpacked);
 /* Returns -EBADMSG. */
 int decoder_fail(struct decoder *decoder, size_t at, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Passes the draft on. */

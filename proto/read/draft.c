@@ -122,7 +122,7 @@ void draft_copy_extras(struct draft *draft, const struct event *from)
 		append_bytes(draft->extras, from->extras, from->extras_size);
 }
 
-void draft_add_name(struct draft *draft, struct text name)
+static void draft_add_name(struct draft *draft, struct text name)
 {
 	draft_add_text(draft, EXTRA_NAME, (struct draft_key){ .id = 0 }, name);
 	draft->item.event.name.bytes = ""; /* until draft_finish() knows where it is */

@@ -43,6 +43,5 @@ bool draft_key_is_implied(struct text key);
 void draft_copy_extras(struct draft *draft, const struct event *from);
 /* Gives the item a site, and a run-time name if need be. */
 void draft_name(struct draft *draft, struct cast *cast, struct actor *actor, struct site_key key);
-void draft_add_name(struct draft *draft, struct text name);
 /* Returns the item, which is valid until the next change. */
 struct item *draft_finish(struct draft *draft);

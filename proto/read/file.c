@@ -270,39 +270,13 @@ int file_start(struct file *file, const struct decoder_setup *setup)
 	return 0;
 }
 
-int feed_decoder(struct decoder *decoder, const char *name, GByteArray *bytes, uint64_t *offset,
-		 bool last, bool is_unpacked)
-{
-	struct read_result *remarks = decoder->setup.remarks;
-	ssize_t used = decoder->feed(decoder, bytes->data ? bytes->data : (const uint8_t *)"",
-				     bytes->len, last);
-
-	if (used < 0)
-		return remarks_fail(remarks, (int)used, "%s: at byte %" PRIu64 "%s: %s", name,
-				    *offset + decoder->problem_at,
-				    is_unpacked ? " of the unpacked data" : "", decoder->problem);
-
-	*offset += (size_t)used;
-	if (used > 0)
-		g_byte_array_remove_range(bytes, 0, (unsigned)used);
-	if (last && !decoder->is_trace)
-		return remarks_fail(
-			remarks, -EBADMSG,
-			decoder->is_torn
-				? "%s ends at byte %" PRIu64 ", before its first trace event"
-				: "%s has no trace event in its %" PRIu64 " bytes; Chrome JSON "
-				  "has objects with \"ph\", in an array or in \"traceEvents\"",
-			name, *offset + bytes->len);
-	return 0;
-}
-
 int file_pump(struct file *file)
 {
 	int r = file->is_filled ? 0 : fill(file);
 
 	file->is_filled = false;
 	if (r == 0)
-		r = feed_decoder(file->decoder, file->name, file->plain, &file->offset,
+		r = decoder_feed(file->decoder, file->name, file->plain, &file->offset,
 				 file->has_ended, file->packed);
 	if (r < 0 || !file->has_ended)
 		return r < 0 ? r : 1;

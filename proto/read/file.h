@@ -40,7 +40,3 @@ int file_pump(struct file *file);
 void file_stop(struct file *file);
 /* Copies a block of a pipe into a temporary file. Returns as file_pump() does. */
 int file_copy(struct file *file);
-
-/* Feeds `*bytes` to a decoder and takes off what it has used. `*offset` counts that. */
-int feed_decoder(struct decoder *decoder, const char *name, GByteArray *bytes, uint64_t *offset,
-		 bool last, bool is_unpacked);

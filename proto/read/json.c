@@ -1,11 +1,8 @@
-/* Finds the events in Chrome JSON: in an object's "traceEvents", in an array, or one after another.
- */
-#include <yajl/yajl_parse.h>
-
-#include "proto/json/write.h"
+/* Finds the events in Chrome JSON: in "traceEvents", in an array, or one after another. */
+#include "proto/json/tokens.h"
 #include "proto/read/json_event.h"
+#include "proto/read/json_number.h"
 #include "proto/read/json_rows.h"
-#include "proto/text/append.h"
 
 enum {
 	DEPTH_MAX = 256
@@ -35,11 +32,14 @@ static bool in_arguments(const struct json_decoder *json)
 				   (json->member == MEMBER_LABELS && json->decoder.draft.own));
 }
 
-/* Within an argument that is an object or an array, and not yet too long to keep. */
-static bool is_copying(const struct json_decoder *json)
+/* Keeps a token of an argument that is an object or an array, until that is too long anyway. */
+static bool copy(struct json_decoder *json, enum json_token token, struct text text)
 {
-	return json->event_depth && json->depth > json->event_depth + 1 && in_arguments(json) &&
-	       json->value->len <= UINT16_MAX;
+	if (!in_arguments(json) || json->value->len > UINT16_MAX)
+		return false;
+	text.size = MIN(text.size, UINT16_MAX);
+	json_append_token(json->value, token, text);
+	return true;
 }
 
 static struct text text_in(const GString *string)
@@ -47,7 +47,7 @@ static struct text text_in(const GString *string)
 	return (struct text){ string->str, string->len };
 }
 
-static int refuse(struct json_decoder *json, const char *problem)
+static bool refuse(struct json_decoder *json, const char *problem)
 {
 	size_t at = yajl_get_bytes_consumed(json->parser);
 
@@ -66,9 +66,13 @@ static void take_outer_value(struct json_decoder *json, struct text text)
 		json->decoder.origin.wall = (uint64_t)wall;
 }
 
-static int take_value(struct json_decoder *json, enum json_type type, struct text text)
+static bool take_value(struct json_decoder *json, enum json_token token, struct text text)
 {
-	json->has_tokens = true;
+	enum json_type type = token == TOKEN_STRING   ? JSON_STRING
+			      : token == TOKEN_NUMBER ? JSON_NUMBER
+			      : token == TOKEN_BOOL   ? JSON_BOOL
+						      : JSON_OTHER;
+
 	if (G_UNLIKELY(!json->event_depth))
 		return type == JSON_OTHER || refuse(json, not_an_event);
 
@@ -78,14 +82,7 @@ static int take_value(struct json_decoder *json, enum json_type type, struct tex
 		else if (json->member != MEMBER_OTHER && type != JSON_OTHER)
 			json_event_set(&json->event, json->member, text);
 	} else if (json->depth > json->event_depth + 1) {
-		if (!is_copying(json))
-			return true;
-		if (type == JSON_STRING)
-			json_append_text(json->value,
-					 (struct text){ text.bytes, MIN(text.size, UINT16_MAX) });
-		else
-			append_bytes(json->value, text.bytes, text.size);
-		APPEND_LITERAL(json->value, ",");
+		copy(json, token, text);
 	} else if (in_arguments(json)) {
 		json_event_add_argument(&json->event, text_in(json->key), type, text);
 	} else if (json->member == MEMBER_ID2 && json->in_object) {
@@ -96,40 +93,15 @@ static int take_value(struct json_decoder *json, enum json_type type, struct tex
 	return true;
 }
 
-static int on_null(void *json)
+static bool take_key(struct json_decoder *json, struct text key)
 {
-	return take_value(json, JSON_OTHER, text_of("null"));
-}
-
-static int on_boolean(void *json, int value)
-{
-	return take_value(json, JSON_BOOL, text_of(value ? "true" : "false"));
-}
-
-static int on_number(void *json, const char *digits, size_t size)
-{
-	return take_value(json, JSON_NUMBER, (struct text){ digits, size });
-}
-
-static int on_string(void *json, const unsigned char *bytes, size_t size)
-{
-	return take_value(json, JSON_STRING, (struct text){ (const char *)bytes, size });
-}
-
-static int on_key(void *data, const unsigned char *bytes, size_t size)
-{
-	struct json_decoder *json = data;
-	struct text key = { (const char *)bytes, MIN(size, UINT16_MAX) };
-
-	json->has_tokens = true;
 	if (json->depth == json->event_depth) {
 		json->member = json_member_of(key);
 	} else if (json->depth == json->event_depth + 1) {
 		json->key->len = 0;
-		append_bytes(json->key, key.bytes, key.size);
-	} else if (is_copying(json)) {
-		json_append_text(json->value, key);
-		APPEND_LITERAL(json->value, ":");
+		append_bytes(json->key, key.bytes, MIN(key.size, UINT16_MAX));
+	} else {
+		copy(json, TOKEN_KEY, key);
 	}
 	return true;
 }
@@ -141,9 +113,10 @@ static void start_event(struct json_decoder *json)
 	json_event_start(&json->event);
 }
 
-static int open_container(struct json_decoder *json, char bracket)
+static bool open_container(struct json_decoder *json, struct text text)
 {
-	json->has_tokens = true;
+	char bracket = text.bytes[0];
+
 	if (++json->depth > DEPTH_MAX)
 		return refuse(json, "the JSON is nested over 256 deep");
 
@@ -166,8 +139,7 @@ static int open_container(struct json_decoder *json, char bracket)
 	} else {
 		if (json->depth == json->event_depth + 2)
 			json->value->len = 0;
-		if (is_copying(json))
-			append_bytes(json->value, &bracket, 1);
+		copy(json, TOKEN_OPEN, text);
 	}
 	return true;
 }
@@ -189,9 +161,8 @@ static void finish_event(struct json_decoder *json)
 		decoder_omit_span(decoder, "events with no \"ph\"");
 }
 
-static int close_container(struct json_decoder *json, char bracket)
+static bool close_container(struct json_decoder *json, struct text text)
 {
-	json->has_tokens = true;
 	if (json->depth == json->event_depth) {
 		finish_event(json);
 	} else if (json->depth == json->list_depth) {
@@ -201,56 +172,35 @@ static int close_container(struct json_decoder *json, char bracket)
 			start_event(json);
 		return true;
 	} else if (json->depth > json->event_depth + 1 && in_arguments(json)) {
-		if (is_copying(json))
-			json_close(json->value, bracket);
-		if (json->depth == json->event_depth + 2)
+		bool is_whole = copy(json, TOKEN_CLOSE, text);
+
+		if (json->depth == json->event_depth + 2) {
+			json->value->len -= is_whole; /* the comma */
 			json_event_add_argument(&json->event, text_in(json->key), JSON_OTHER,
 						text_in(json->value));
-		else if (is_copying(json))
-			APPEND_LITERAL(json->value, ",");
+		}
 	}
 	json->depth--;
 	return true;
 }
 
-static int on_object(void *json)
+static inline bool take_token(void *context, enum json_token token, struct text text)
 {
-	return open_container(json, '{');
-}
+	struct json_decoder *json = context;
 
-static int on_object_end(void *json)
-{
-	return close_container(json, '}');
-}
-
-static int on_array(void *json)
-{
-	return open_container(json, '[');
-}
-
-static int on_array_end(void *json)
-{
-	return close_container(json, ']');
+	json->has_tokens = true;
+	return token == TOKEN_KEY     ? take_key(json, text)
+	       : token == TOKEN_OPEN  ? open_container(json, text)
+	       : token == TOKEN_CLOSE ? close_container(json, text)
+				      : take_value(json, token, text);
 }
 
 /* Makes a parser that has read `prefix`, which only opens what is open. */
 static void start_parser(struct json_decoder *json, const char *prefix)
 {
-	static const yajl_callbacks callbacks = {
-		.yajl_null = on_null,
-		.yajl_boolean = on_boolean,
-		.yajl_number = on_number,
-		.yajl_string = on_string,
-		.yajl_start_map = on_object,
-		.yajl_map_key = on_key,
-		.yajl_end_map = on_object_end,
-		.yajl_start_array = on_array,
-		.yajl_end_array = on_array_end,
-	};
-
 	g_clear_pointer(&json->parser, yajl_free);
 	json->depth = json->list_depth = json->event_depth = 0;
-	json->parser = yajl_alloc(&callbacks, NULL, json);
+	json->parser = json_parser_new(json);
 	yajl_config(json->parser, yajl_allow_multiple_values, 1);
 	yajl_config(json->parser, yajl_dont_validate_strings, 1);
 	yajl_parse(json->parser, (const uint8_t *)prefix, strlen(prefix));

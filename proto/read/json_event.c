@@ -2,12 +2,9 @@
 
 #include <math.h>
 
+#include "proto/read/json_number.h"
 #include "proto/read/phases.h"
 #include "proto/text/append.h"
-
-enum {
-	NUMBER_MAX = 400, /* characters; a double may have 309 digits before its point */
-};
 
 static enum json_member rare_member_of(struct text key)
 {
@@ -122,75 +119,6 @@ static struct text argument_text(const struct json_event *event, const char *key
 	return text_of("");
 }
 
-static bool parse_unsigned(struct text text, uint64_t *ret)
-{
-	uint64_t value = 0;
-
-	for (size_t i = 0; i < text.size; i++) {
-		unsigned digit = (unsigned char)text.bytes[i] - (unsigned)'0';
-
-		if (digit > 9 || __builtin_mul_overflow(value, 10, &value) ||
-		    __builtin_add_overflow(value, digit, &value))
-			return false;
-	}
-	*ret = value;
-	return text.size > 0;
-}
-
-static struct text after(struct text text, size_t count)
-{
-	return (struct text){ text.bytes + count, text.size - count };
-}
-
-static bool parse_signed(struct text text, int64_t *ret)
-{
-	bool is_negative = text.size > 0 && text.bytes[0] == '-';
-	uint64_t magnitude;
-
-	if (!parse_unsigned(after(text, is_negative), &magnitude) ||
-	    magnitude > (uint64_t)INT64_MAX + is_negative)
-		return false;
-	*ret = (int64_t)(is_negative ? -magnitude : magnitude);
-	return true;
-}
-
-static bool parse_real(struct text text, double *ret)
-{
-	char digits[NUMBER_MAX + 1], *end;
-
-	if (text.size == 0 || text.size > NUMBER_MAX)
-		return false;
-	*put_chars(digits, text.bytes, text.size) = '\0';
-	*ret = g_ascii_strtod(digits, &end);
-	return *end == '\0';
-}
-
-bool json_parse_time(struct text text, int64_t *ret_ns)
-{
-	static const uint64_t weights[] = { 1000, 100, 10, 1 };
-	uint64_t whole = 0, tenths = 0; /* of a nanosecond */
-	size_t i = 0;
-	double real;
-
-	for (; i < MIN(text.size, 16) && g_ascii_isdigit(text.bytes[i]); i++)
-		whole = whole * 10 + (uint64_t)(text.bytes[i] - '0');
-	if (i > 0 && i < text.size && text.bytes[i] == '.')
-		for (size_t place = 0; ++i < text.size && g_ascii_isdigit(text.bytes[i]); place++)
-			if (place < G_N_ELEMENTS(weights))
-				tenths += weights[place] * (uint64_t)(text.bytes[i] - '0');
-
-	if (G_LIKELY(i > 0 && i == text.size && whole < ITEM_TIME_MAX / 1000)) {
-		*ret_ns = (int64_t)(whole * 1000 + (tenths + 5) / 10);
-		return true;
-	}
-
-	/* It has a sign or an exponent. */
-	if (!parse_real(text, &real) || !(fabs(real) < (double)ITEM_TIME_MAX / 1001))
-		return false;
-	*ret_ns = (int64_t)real * 1000 + llround((real - trunc(real)) * 1000);
-	return true;
-}
-
 static int64_t optional_time(const struct json_event *event, enum json_member member)
 {
 	int64_t time;
@@ -198,33 +126,15 @@ static int64_t optional_time(const struct json_event *event, enum json_member me
 	return has(event, member) && json_parse_time(member_text(event, member), &time) ? time : -1;
 }
 
-/* Writers spell ids as numbers, as hexadecimal strings, or as any text. */
-static uint64_t parse_id(struct text text)
-{
-	uint64_t id = 0;
-
-	if (parse_unsigned(text, &id))
-		return id;
-	if (text.size < 3 || text.size > 18 || text.bytes[0] != '0' || text.bytes[1] != 'x')
-		return hash_text(0, text);
-
-	for (size_t i = 2; i < text.size; i++) {
-		if (!g_ascii_isxdigit(text.bytes[i]))
-			return hash_text(0, text);
-		id = id << 4 | (uint64_t)g_ascii_xdigit_value(text.bytes[i]);
-	}
-	return id;
-}
-
 static struct label_id label_of(struct text text)
 {
 	struct label_id id = { .number = 0 };
 	double real;
 
-	if (text.size == 0 || parse_signed(text, &id.number))
+	if (text.size == 0 || json_parse_signed(text, &id.number))
 		return id;
 	/* A spreadsheet or a data frame has been through it. */
-	if (parse_real(text, &real) && real >= 0 && real <= INT32_MAX && real == trunc(real))
+	if (json_parse_real(text, &real) && real >= 0 && real <= INT32_MAX && real == trunc(real))
 		id.number = (int64_t)real;
 	else
 		id.text = text;
@@ -250,7 +160,7 @@ static uint64_t argument_count(const struct json_event *event, const char *key)
 {
 	uint64_t count;
 
-	return parse_unsigned(argument_text(event, key), &count) ? count : 0;
+	return json_parse_unsigned(argument_text(event, key), &count) ? count : 0;
 }
 
 static void take_header(const struct json_event *event, struct decoder *decoder)
@@ -307,7 +217,7 @@ static void take_metadata(struct json_event *event, struct decoder *decoder)
 		member_of(event, cast)->is_lane = decoder->draft.own;
 	} else if (TEXT_IS(what, "tracedd_ancestor")) {
 		cast_add_ancestor(member_of(event, cast)->actor,
-				  (int32_t)parse_id(member_text(event, MEMBER_ID)));
+				  (int32_t)json_parse_id(member_text(event, MEMBER_ID)));
 	} else if (!TEXT_IS(what, "tracedd_flow_end")) {
 		decoder_omit(decoder, "metadata events other than names");
 	}
@@ -317,11 +227,11 @@ static void add_number(struct draft *draft, struct draft_key key, struct text te
 {
 	struct extra number;
 
-	if (parse_unsigned(text, &number.word))
+	if (json_parse_unsigned(text, &number.word))
 		draft_add_number(draft, EXTRA_UINT, key, number.word);
-	else if (parse_signed(text, &number.integer))
+	else if (json_parse_signed(text, &number.integer))
 		draft_add_number(draft, EXTRA_INT, key, number.word);
-	else if (parse_real(text, &number.real))
+	else if (json_parse_real(text, &number.real))
 		draft_add_number(draft, EXTRA_DOUBLE, key, number.word);
 	else
 		draft_add_text(draft, EXTRA_STRING, key, text);
@@ -341,7 +251,7 @@ static void add_arguments(const struct json_event *event, struct draft *draft,
 		if (has_site && draft->own && TEXT_IS(key.text, "source.file_name"))
 			site->file = value;
 		else if (has_site && draft->own && TEXT_IS(key.text, "source.line_number") &&
-			 parse_unsigned(value, &line))
+			 json_parse_unsigned(value, &line))
 			site->line = (uint32_t)line;
 		else if (argument->type == JSON_NUMBER)
 			add_number(draft, key, value);
@@ -362,15 +272,16 @@ static void read_ids(const struct json_event *event, struct phase_event *phase)
 
 	if (is_local || has(event, MEMBER_ID)) {
 		phase->id_kind = is_local ? PHASE_ID_LOCAL : PHASE_ID_GLOBAL;
-		phase->id = parse_id(member_text(event, is_local ? MEMBER_LOCAL_ID : MEMBER_ID));
+		phase->id =
+			json_parse_id(member_text(event, is_local ? MEMBER_LOCAL_ID : MEMBER_ID));
 	}
 	if (has(event, MEMBER_OF))
-		phase->id = parse_id(member_text(event, MEMBER_OF));
+		phase->id = json_parse_id(member_text(event, MEMBER_OF));
 	if (has(event, MEMBER_ID_SCOPE))
 		phase->id = hash_text(phase->id, member_text(event, MEMBER_ID_SCOPE));
 	if (has(event, MEMBER_BIND_ID)) {
 		phase->has_bind_id = true;
-		phase->bind_id = parse_id(member_text(event, MEMBER_BIND_ID));
+		phase->bind_id = json_parse_id(member_text(event, MEMBER_BIND_ID));
 		phase->flow_in = TEXT_IS(member_text(event, MEMBER_FLOW_IN), "true");
 		phase->flow_out = TEXT_IS(member_text(event, MEMBER_FLOW_OUT), "true");
 	}

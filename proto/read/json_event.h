@@ -71,5 +71,3 @@ void json_event_add_argument(struct json_event *event, struct text key, enum jso
 			     struct text value);
 /* Whether it had a phase. */
 bool json_event_finish(struct json_event *event, struct decoder *decoder);
-/* Reads microseconds, exactly. False if they are no number, or out of range. */
-bool json_parse_time(struct text text, int64_t *ret_ns);

@@ -65,8 +65,7 @@ static void parse_packet(struct perfetto_decoder *perfetto, struct text message,
 {
 	struct wire_field field;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		switch (field.tag) {
 		case PACKET_TIMESTAMP:
 			ret->timestamp = field.value;
@@ -113,8 +112,7 @@ static void take_note(struct perfetto_decoder *perfetto, struct text message)
 	struct origin *origin = &decoder->origin;
 	struct wire_field field;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == NOTE_GONE)
 			perfetto_take_gone(perfetto, field.value);
 		if (decoder->is_trace)
@@ -136,8 +134,7 @@ static void take_stats(struct perfetto_decoder *perfetto, struct text message)
 	struct wire_field buffer, field;
 
 	decoder->lost = decoder->overwritten = 0;
-	PERFETTO_FOREACH(&buffer, message)
-	{
+	PERFETTO_FOREACH(&buffer, message) {
 		while (buffer.tag == STATS_BUFFER &&
 		       take_field(&buffer.text, &field, &perfetto->malformed)) {
 			decoder->lost += field.tag == BUFFER_LOST ? field.value : 0;
@@ -270,8 +267,8 @@ static void update_sequence(struct perfetto_decoder *perfetto, struct packet_seq
 		perfetto_take_defaults(perfetto, sequence, packet->defaults);
 	if (packet->has_interned && !perfetto->is_learning)
 		PERFETTO_FOREACH(&field, message)
-	if (field.tag == PACKET_INTERNED)
-		perfetto_take_interned(perfetto, sequence, field.text);
+			if (field.tag == PACKET_INTERNED)
+				perfetto_take_interned(perfetto, sequence, field.text);
 }
 
 /* Returns whether `*ret` may stand for the next packet that differs only in its timestamp. */

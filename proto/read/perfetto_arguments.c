@@ -40,8 +40,7 @@ static void parse(struct perfetto_decoder *perfetto, const struct packet_sequenc
 	ret->value.type = 0;
 	ret->shape = 0;
 	ret->message = message;
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		switch (field.tag) {
 		case ANNOTATION_NAME_IID:
 			ret->interned_name =
@@ -130,8 +129,7 @@ static void append_nested(struct perfetto_decoder *perfetto, struct text message
 	struct text keys = message;
 	uint64_t type = 0;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == NESTED_TYPE)
 			type = field.value;
 		else if (nested_scalar(&field).type)
@@ -143,8 +141,7 @@ static void append_nested(struct perfetto_decoder *perfetto, struct text message
 	}
 
 	g_string_append_c(out, type == NESTED_TYPE_ARRAY ? '[' : '{');
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag != (type == NESTED_TYPE_ARRAY ? NESTED_ELEMENT : NESTED_ENTRY) ||
 		    !has_room(perfetto, depth))
 			continue;
@@ -182,8 +179,7 @@ static void append_value(struct perfetto_decoder *perfetto, const struct packet_
 	}
 
 	g_string_append_c(out, is_array ? '[' : '{');
-	PERFETTO_FOREACH(&field, from->message)
-	{
+	PERFETTO_FOREACH(&field, from->message) {
 		struct annotation child;
 
 		if (field.tag != from->shape || !has_room(perfetto, depth))
@@ -243,8 +239,8 @@ static void add(struct perfetto_decoder *perfetto, const struct packet_sequence 
 	} else if (found.shape == ANNOTATION_ENTRY && depth < DRAFT_VALUE_DEPTH_MAX) {
 		g_string_append_c(key, '.');
 		PERFETTO_FOREACH(&field, message)
-		if (field.tag == ANNOTATION_ENTRY)
-			add(perfetto, sequence, actor, field.text, depth + 1);
+			if (field.tag == ANNOTATION_ENTRY)
+				add(perfetto, sequence, actor, field.text, depth + 1);
 	} else if (found.shape) {
 		g_string_truncate(value, 0);
 		append_value(perfetto, sequence, &found, 0);

@@ -44,8 +44,7 @@ static struct perfetto_clock_state parse_clock(struct perfetto_decoder *perfetto
 	struct perfetto_clock_state clock = { .unit = 1 };
 	struct wire_field field;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == CLOCK_ID)
 			clock.id = (uint32_t)field.value;
 		else if (field.tag == CLOCK_TIMESTAMP)
@@ -65,8 +64,7 @@ static bool find_moment(struct perfetto_decoder *perfetto, struct packet_sequenc
 	struct wire_field field;
 	bool is_known = false;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		const struct perfetto_clock_state *known;
 		struct perfetto_clock_state clock;
 
@@ -97,17 +95,16 @@ void perfetto_take_snapshot(struct perfetto_decoder *perfetto, struct packet_seq
 	bool is_sure;
 
 	PERFETTO_FOREACH(&field, message)
-	if (field.tag == SNAPSHOT_PRIMARY && field.value != perfetto->primary_clock &&
-	    !perfetto->has_learned) {
-		perfetto->primary_clock = (uint32_t)field.value;
-		memset(perfetto->clocks, 0, sizeof(perfetto->clocks));
-		origin->wall = 0;
-	}
+		if (field.tag == SNAPSHOT_PRIMARY && field.value != perfetto->primary_clock &&
+		    !perfetto->has_learned) {
+			perfetto->primary_clock = (uint32_t)field.value;
+			memset(perfetto->clocks, 0, sizeof(perfetto->clocks));
+			origin->wall = 0;
+		}
 
 	is_sure = find_moment(perfetto, sequence, message, &moment);
 	perfetto->generation++;
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		struct perfetto_clock_state clock;
 
 		if (field.tag != SNAPSHOT_CLOCK)

@@ -55,8 +55,7 @@ static void take_event_defaults(struct perfetto_decoder *perfetto, struct packet
 {
 	struct wire_field field;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == TRACK_EVENT_TRACK_UUID)
 			sequence->default_track = field.value;
 		else if (field.tag == DEFAULTS_COUNTER)
@@ -75,8 +74,7 @@ void perfetto_take_defaults(struct perfetto_decoder *perfetto, struct packet_seq
 	sequence->default_clock = 0;
 	sequence->default_track = 0;
 	sequence->default_counters.count = sequence->default_double_counters.count = 0;
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == PACKET_CLOCK_ID)
 			sequence->default_clock = (uint32_t)field.value;
 		else if (field.tag == DEFAULTS_TRACK_EVENT)
@@ -93,8 +91,7 @@ static uint64_t read_entry(struct perfetto_decoder *perfetto, struct text messag
 
 	ret->file = text_of("");
 	ret->line = 0;
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == ENTRY_IID)
 			iid = field.value;
 		else if (field.tag == ENTRY_TEXT)
@@ -146,7 +143,7 @@ void perfetto_take_interned(struct perfetto_decoder *perfetto, struct packet_seq
 	struct wire_field field;
 
 	PERFETTO_FOREACH(&field, message)
-	for (unsigned kind = 0; kind < INTERNED_KINDS; kind++)
-		if (field.tag == interned_tags[kind])
-			intern(perfetto, sequence, kind, field.text);
+		for (unsigned kind = 0; kind < INTERNED_KINDS; kind++)
+			if (field.tag == interned_tags[kind])
+				intern(perfetto, sequence, kind, field.text);
 }

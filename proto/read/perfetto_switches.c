@@ -7,8 +7,7 @@ static enum state_kind kind_of_switch(struct perfetto_decoder *perfetto, struct 
 	enum state_kind kind = STATE_RUNNING;
 	struct wire_field field;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == SWITCH_PREV_STATE)
 			kind = field.value == PREV_STATE_SLEEPING    ? STATE_SLEEPING
 			       : field.value == PREV_STATE_PREEMPTED ? STATE_PREEMPTED
@@ -26,8 +25,7 @@ bool perfetto_take_switches(struct perfetto_decoder *perfetto, struct packet_seq
 	struct wire_field field;
 	struct item item;
 
-	PERFETTO_FOREACH(&field, bundle)
-	{
+	PERFETTO_FOREACH(&field, bundle) {
 		if (field.tag == BUNDLE_CPU)
 			cpu = field.value;
 		else if (field.tag == BUNDLE_EVENT)
@@ -37,8 +35,7 @@ bool perfetto_take_switches(struct perfetto_decoder *perfetto, struct packet_seq
 	if (!last.bytes)
 		return true;
 
-	PERFETTO_FOREACH(&field, last)
-	{
+	PERFETTO_FOREACH(&field, last) {
 		if (field.tag == FTRACE_TIMESTAMP)
 			time = field.value;
 		else if (field.tag == FTRACE_SWITCH)

@@ -126,8 +126,7 @@ struct actor *perfetto_take_process(struct perfetto_decoder *perfetto, struct te
 	struct wire_field field;
 	struct actor *actor;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == DESCRIPTOR_PID)
 			pid.number = (int32_t)field.value;
 		else if (field.tag == PROCESS_NAME || (field.tag == PROCESS_CMDLINE && !name.bytes))
@@ -155,8 +154,7 @@ struct member *perfetto_take_thread(struct perfetto_decoder *perfetto, struct te
 	struct wire_field field;
 	struct member *member;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == DESCRIPTOR_PID)
 			pid.number = (int32_t)field.value;
 		else if (field.tag == THREAD_TID)
@@ -190,8 +188,7 @@ void perfetto_take_process_tree(struct perfetto_decoder *perfetto, struct text m
 {
 	struct wire_field entry, field;
 
-	PERFETTO_FOREACH(&entry, message)
-	{
+	PERFETTO_FOREACH(&entry, message) {
 		struct label_id pid = { .number = 0 };
 		struct text name = { NULL, 0 };
 		struct actor *actor;
@@ -217,8 +214,7 @@ static void take_counter(struct perfetto_decoder *perfetto, struct perfetto_trac
 	struct wire_field field;
 
 	track->is_counter = true;
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == COUNTER_TYPE)
 			track->is_cpu_time = field.value == COUNTER_TYPE_CPU_TIME;
 		else if (field.tag == COUNTER_MULTIPLIER && field.value)
@@ -233,8 +229,8 @@ static void take_ancestors(struct perfetto_decoder *perfetto, struct actor *acto
 	struct wire_field field;
 
 	PERFETTO_FOREACH(&field, note)
-	if (field.tag == NOTE_ANCESTOR)
-		cast_add_ancestor(actor, (int32_t)field.value);
+		if (field.tag == NOTE_ANCESTOR)
+			cast_add_ancestor(actor, (int32_t)field.value);
 }
 
 static void place_below(struct perfetto_decoder *perfetto, struct perfetto_track *track)
@@ -264,8 +260,7 @@ void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message,
 	uint64_t uuid = 0, parent = 0;
 	struct wire_field field;
 
-	PERFETTO_FOREACH(&field, message)
-	{
+	PERFETTO_FOREACH(&field, message) {
 		if (field.tag == TRACK_UUID)
 			uuid = field.value;
 		else if (field.tag == TRACK_PARENT)

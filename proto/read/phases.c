@@ -1,5 +1,7 @@
 #include "proto/read/phases.h"
 
+#include "proto/read/json_number.h"
+
 uint8_t phase_kind(char phase)
 {
 	switch (phase) {
@@ -152,16 +154,11 @@ void phase_emit(struct decoder *decoder, const struct phase_event *from)
 /* Some writers quote their numbers. */
 static bool make_numeric(struct extra *extra)
 {
-	g_autofree char *text = NULL;
-	char *end;
-
 	if (extra->type != EXTRA_STRING)
 		return extra->type <= EXTRA_DOUBLE;
 
-	text = g_strndup(extra->text.bytes, extra->text.size);
 	extra->type = EXTRA_DOUBLE;
-	extra->real = g_ascii_strtod(text, &end);
-	return end != text && *end == '\0';
+	return json_parse_real(extra->text, &extra->real);
 }
 
 void phase_emit_counters(struct decoder *decoder, const struct phase_event *from, struct text id)

@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "proto/read/capture.h"
-#include "proto/read/heap.h"
+#include "proto/read/align.h"
+#include "proto/read/ranking.h"
 #include "proto/read/timeline.h"
 
 struct reading {
@@ -83,11 +83,6 @@ static int look_at(struct reading *reading, struct part *part, struct stage *sta
 	cast_free(setup.cast);
 	read_result_clear(&remarks);
 	return MIN(r, 0);
-}
-
-static bool is_same_host(const struct origin *a, const struct origin *b)
-{
-	return *a->boot_id && g_str_equal(a->boot_id, b->boot_id) && g_str_equal(a->host, b->host);
 }
 
 static bool needs_survey(const struct reading *reading, const struct part *part)
@@ -205,15 +200,10 @@ static int take_in(struct reading *reading, struct capture *capture, struct part
 	return arranger_error(arranger);
 }
 
-static const struct part *first_part(const struct capture *capture)
-{
-	return capture->parts->pdata[0];
-}
-
 /* Reads files that overlap into their overlay. */
 static int lay_over(struct reading *reading, struct capture *capture)
 {
-	const struct part *first = first_part(capture);
+	const struct part *first = capture_first_part(capture);
 
 	for (; capture->parts_done < capture->parts->len; capture->parts_done++) {
 		struct part *part = capture->parts->pdata[capture->parts_done];
@@ -238,56 +228,6 @@ static int lay_over(struct reading *reading, struct capture *capture)
 	return overlay_seal(capture->overlay);
 }
 
-/* The wall time at which its clock read 0. */
-static int64_t epoch_of(const struct origin *origin)
-{
-	return (int64_t)(origin->wall - origin->time);
-}
-
-/* The clock that started first is the common one, so that no time becomes negative. */
-static void align(struct reading *reading)
-{
-	GPtrArray *all = reading->captures;
-	struct origin base = ((struct capture *)all->pdata[0])->origin;
-	bool is_one_host = true, has_other_host = false;
-
-	for (unsigned i = 1; i < all->len; i++) {
-		const struct origin *origin = &((struct capture *)all->pdata[i])->origin;
-
-		is_one_host &= is_same_host(origin, &base);
-		if (origin->wall && (!base.wall || epoch_of(origin) < epoch_of(&base)))
-			base = *origin;
-	}
-
-	for (unsigned i = 0; i < all->len; i++) {
-		const char *host = ((struct capture *)all->pdata[i])->origin.host;
-
-		has_other_host |= *host && !g_str_equal(host, base.host) && *base.host;
-	}
-
-	for (unsigned i = 0; i < all->len && all->len > 1; i++) {
-		struct capture *capture = all->pdata[i];
-		const struct origin *origin = &capture->origin;
-		const char *name = first_part(capture)->file.name;
-
-		capture->tell_place = has_other_host && *origin->host;
-		capture->place =
-			capture->tell_place ? g_strdup(origin->host) : g_path_get_basename(name);
-		if (origin->wall)
-			capture->shift = MIN((uint64_t)epoch_of(origin) - (uint64_t)epoch_of(&base),
-					     ITEM_TIME_MAX);
-		else
-			remarks_warn(
-				reading->remarks,
-				"%s has no wall time to align it by, so its times stay as they are",
-				name);
-	}
-
-	if (!is_one_host)
-		base.boot_id[0] = base.host[0] = '\0';
-	reading->origin = base;
-}
-
 static int prepare(struct reading *reading)
 {
 	int r = 0;
@@ -303,11 +243,11 @@ static int prepare(struct reading *reading)
 
 		if (capture->overlay)
 			r = lay_over(reading, capture);
-		else if (!first_part(capture)->own)
+		else if (!capture_first_part(capture)->own)
 			r = take_in(reading, capture, capture->parts->pdata[0]);
 	}
 	if (r == 0)
-		align(reading);
+		reading->origin = align_captures(reading->captures, reading->remarks);
 	return r;
 }
 
@@ -372,11 +312,11 @@ static int merge(struct reading *reading, struct stage *next)
 			g_ptr_array_add(heap, reading->captures->pdata[i]);
 	}
 
-	heap_make(heap, head_is_before);
+	ranking_make(heap, head_is_before);
 	while (r >= 0 && heap->len > 0) {
 		capture_release(heap->pdata[0]);
 		r = advance(reading, heap->pdata[0]);
-		heap_update(heap, r > 0, head_is_before);
+		ranking_update(heap, r > 0, head_is_before);
 	}
 	return MIN(r, 0);
 }

@@ -1,6 +1,6 @@
 #include "proto/read/sorter.h"
 
-#include "proto/read/heap.h"
+#include "proto/read/ranking.h"
 #include "proto/text/append.h"
 
 enum {
@@ -250,7 +250,7 @@ void sorter_rewind(struct sorter *sorter)
 		if (advance(sorter, run))
 			g_ptr_array_add(sorter->heap, run);
 	}
-	heap_make(sorter->heap, run_is_before);
+	ranking_make(sorter->heap, run_is_before);
 }
 
 bool sorter_next(struct sorter *sorter, struct item *ret)
@@ -269,7 +269,7 @@ bool sorter_next(struct sorter *sorter, struct item *ret)
 	}
 
 	if (sorter->has_taken)
-		heap_update(heap, advance(sorter, heap->pdata[0]), run_is_before);
+		ranking_update(heap, advance(sorter, heap->pdata[0]), run_is_before);
 	sorter->has_taken = heap->len > 0;
 	if (heap->len == 0)
 		return false;

@@ -1,5 +1,4 @@
 /* The push form of the reader, for the daemon's live Perfetto stream. */
-#include "proto/read/file.h"
 #include "proto/read/perfetto.h"
 #include "proto/read/timeline.h"
 
@@ -35,7 +34,7 @@ int read_stream_feed(struct read_stream *stream, const void *bytes, size_t size)
 {
 	if (stream->error == 0) {
 		g_byte_array_append(stream->bytes, bytes, (unsigned)size);
-		stream->error = feed_decoder(stream->decoder, stream->name, stream->bytes,
+		stream->error = decoder_feed(stream->decoder, stream->name, stream->bytes,
 					     &stream->offset, false, false);
 	}
 	return stream->error;

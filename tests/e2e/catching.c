@@ -199,7 +199,7 @@ TEST(keep_deletes_only_what_this_command_wrote_and_nobody_has_changed)
 	record = start_recording("--rotate 64K --keep 2");
 
 	ask(puppet, "ticks 4000");
-	wait_until(g_strv_length(files_in("out")) == 3);
+	wait_until(g_strv_length(files_in("out")) >= 3);
 	changed = files_in("out")[1];
 	shell_ok("rm %s; echo mine > %s", changed, changed);
 	ask(puppet, "ticks 40000");

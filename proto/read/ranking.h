@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-typedef bool heap_order(const void *a, const void *b);
+typedef bool ranking_order(const void *a, const void *b);
 
-static inline void heap_sink(GPtrArray *heap, unsigned at, heap_order *is_before)
+static inline void ranking_sink(GPtrArray *heap, unsigned at, ranking_order *is_before)
 {
 	void **items = heap->pdata;
 
@@ -21,16 +21,16 @@ static inline void heap_sink(GPtrArray *heap, unsigned at, heap_order *is_before
 	}
 }
 
-static inline void heap_make(GPtrArray *heap, heap_order *is_before)
+static inline void ranking_make(GPtrArray *heap, ranking_order *is_before)
 {
 	for (unsigned at = heap->len / 2; at-- > 0;)
-		heap_sink(heap, at, is_before);
+		ranking_sink(heap, at, is_before);
 }
 
 /* Call when the first has moved on; it leaves unless it `has_more`. */
-static inline void heap_update(GPtrArray *heap, bool has_more, heap_order *is_before)
+static inline void ranking_update(GPtrArray *heap, bool has_more, ranking_order *is_before)
 {
 	if (!has_more)
 		g_ptr_array_remove_index_fast(heap, 0);
-	heap_sink(heap, 0, is_before);
+	ranking_sink(heap, 0, is_before);
 }
