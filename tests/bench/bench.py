@@ -17,12 +17,13 @@ from reading import READING_ROWS
 from rows import ROUNDS, RUNS, Bench, Figure, Skipped
 from rows import ROWS as EVENT_ROWS
 from switches import SWITCH_ROWS
+from scale import LARGE_ROWS, SCALE_ROWS
 from tracy_peer import TRACY_ROWS
 from untuned import UNTUNED_ROWS
 from watching import WATCHING_ROWS
 
 ROWS = EVENT_ROWS | WATCHING_ROWS | FUNCTION_ROWS | SWITCH_ROWS | OVERHEAD_ROWS
-ROWS |= UNTUNED_ROWS | TRACY_ROWS | COMPILING_ROWS
+ROWS |= UNTUNED_ROWS | SCALE_ROWS | TRACY_ROWS | COMPILING_ROWS | LARGE_ROWS
 ROWS |= READING_ROWS
 LINE = "{:<12}{:<31}{:>9}{:>7}{:>8} {:<12}{:<9}{}"
 
@@ -61,7 +62,10 @@ def measure(name: str, bench: Bench) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(ROWS))
     parser.add_argument("--build", type=Path, default="build", help="make's BUILD folder")
-    parser.add_argument("rows", nargs="*", default=["*"], help="names or globs (default: all)")
+    usual = [name for name in ROWS if name not in LARGE_ROWS]
+    parser.add_argument(
+        "rows", nargs="*", default=usual, help="names or globs (default: all but the largest)"
+    )
     arguments = parser.parse_args()
     for pattern in arguments.rows:
         if not any(fnmatchcase(name, pattern) for name in ROWS):

@@ -80,6 +80,11 @@ def against_floor(
     return Figure(label, ratio, "x floor", median(costs), median(floors), at_most)
 
 
+def floor_ns(bench: Bench) -> float:
+    with start_worker(bench.build / "bench/shared") as worker:
+        return median(worker.time("floor", BURST) for _ in range(RUNS))
+
+
 def burst(daemon: Daemon, worker: Worker, loop: str, events: int = BURST) -> tuple[float, float]:
     pair = worker.time("floor", events), worker.time(loop, events)
     daemon.receive(worker.emitted)
@@ -162,8 +167,7 @@ def record(bench: Bench, events: int, *options: str, threads: int = 1) -> Record
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     tracectl, program = bench.build / "bin/tracectl", bench.build / "bench/shared"
     trace = bench.scratch / "trace.pftrace"
-    with start_worker(program) as worker:
-        floor = median(worker.time("floor", BURST) for _ in range(RUNS))
+    floor = floor_ns(bench)
 
     cpu, wall = children_cpu_ns(), time.monotonic_ns()
     job = f"span {events // threads}\n"

@@ -10,6 +10,7 @@ from subprocess import PIPE
 from harness import Daemon, Worker, background, start_daemon, start_worker
 from overhead import STARTS, elapsed_ms
 from rows import BURST, ROUNDS, RUNS, Bench, Figure, Figures, against_floor, burst, event
+from rows import floor_ns
 
 THIN_EVENTS = 301
 BRIEF_EVENTS = 200  # see brief.c
@@ -43,9 +44,7 @@ def singles(bench: Bench, way: str, events: int, bursts: int) -> list[list[float
 def latency(bench: Bench) -> Figures:
     runs = []
     for _ in range(RUNS):
-        with start_worker(bench.build / "bench/shared") as worker:
-            floor = median(worker.time("floor", BURST) for _ in range(RUNS))
-        runs.append((floor, singles(bench, "tight", BURST, 3)))
+        runs.append((floor_ns(bench), singles(bench, "tight", BURST, 3)))
 
     for label, index in ("fresh pages", 0), ("used pages", -1):
         answers = [(floor, bursts[index][3:]) for floor, bursts in runs]
