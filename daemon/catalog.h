@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/event/source.h"
+#include "shm/clock.h"
 #include "shm/reader.h"
 
 struct catalog {
@@ -19,3 +20,10 @@ int catalog_read_categories(struct catalog *catalog);
 /* These two read more if they must. */
 bool catalog_has_category(struct catalog *catalog, uint32_t index);
 bool catalog_has_id(struct catalog *catalog, uint32_t id);
+
+/* A program in a time namespace has a CLOCK_BOOTTIME of its own. */
+static inline uint64_t catalog_our_stamp(const struct catalog *catalog, uint64_t clock,
+					 uint64_t stamp)
+{
+	return clock == CLOCK_KIND_BOOTTIME ? stamp - catalog->clock_offset : stamp;
+}

@@ -1,9 +1,11 @@
 #include "daemon/clients.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/closer.h"
 #include "daemon/listen.h"
 #include "daemon/log.h"
 #include "daemon/manager.h"
@@ -34,7 +36,7 @@ static void greeting_free(struct greeting *greeting)
 	g_queue_unlink(&greeting->daemon->greetings, &greeting->link);
 	sd_event_source_disable_unref(greeting->source);
 	charge_release(&greeting->newcomer.charge);
-	close(greeting->fd);
+	close_greeting(greeting->fd);
 	g_free(greeting);
 }
 
@@ -59,8 +61,9 @@ static bool take_introduction(struct daemon *daemon, struct newcomer *newcomer,
 	const struct peer sender = newcomer->peer;
 	struct stat region, process;
 
+	/* Only memory has seals. For a file, fstat() may have to wait. */
 	if (introduction->sender != sender.pid || introduction->pid <= 0 ||
-	    fstat(newcomer->memfd, &region) < 0 ||
+	    fcntl(newcomer->memfd, F_GET_SEALS) < 0 || fstat(newcomer->memfd, &region) < 0 ||
 	    (sender.uid != 0 && (region.st_uid != sender.uid || stat(path, &process) < 0 ||
 				 process.st_uid != sender.uid)))
 		return false;
@@ -93,7 +96,7 @@ static bool greet(struct greeting *greeting)
 
 	if (newcomer->memfd >= 0 && n == sizeof(message) &&
 	    !take_introduction(daemon, newcomer, &message)) {
-		close(newcomer->memfd);
+		close_aside(newcomer->memfd);
 	} else if (newcomer->memfd >= 0) {
 		if (n != sizeof(message))
 			newcomer->pidfd = pidfd_of(greeting->fd, newcomer->peer.pid);

@@ -1,8 +1,8 @@
 #include "daemon/connection.h"
 
 #include <errno.h>
-#include <unistd.h>
 
+#include "daemon/closer.h"
 #include "daemon/commands.h"
 #include "daemon/listen.h"
 #include "daemon/report.h"
@@ -32,8 +32,8 @@ void connection_free(struct connection *connection)
 	g_queue_unlink(&connection->daemon->connections, &connection->link);
 	sd_event_source_disable_unref(connection->source);
 	if (connection->passed_fd >= 0)
-		close(connection->passed_fd);
-	close(connection->fd);
+		close_aside(connection->passed_fd);
+	close_aside(connection->fd);
 	g_byte_array_unref(connection->in);
 	g_byte_array_unref(connection->out);
 	charge_release(&connection->charge);

@@ -26,11 +26,6 @@ void decoder_free(struct decoder *decoder, struct catalog *catalog)
 	g_clear_pointer(&decoder->thread, thread_unref);
 }
 
-static uint64_t our_stamp(const struct catalog *catalog, uint64_t clock, uint64_t stamp)
-{
-	return clock == CLOCK_KIND_BOOTTIME ? stamp - catalog->clock_offset : stamp;
-}
-
 static bool is_for_later(const struct decode_context *context, enum clock_kind clock,
 			 uint64_t stamp)
 {
@@ -76,8 +71,8 @@ int decode_gap(struct decoder *decoder, const struct decode_context *context, st
 	if (!gap_is_valid(context->catalog, gap))
 		return -EBADMSG;
 
-	gap->first = our_stamp(context->catalog, gap->clock, gap->first);
-	gap->last = our_stamp(context->catalog, gap->clock, gap->last);
+	gap->first = catalog_our_stamp(context->catalog, gap->clock, gap->first);
+	gap->last = catalog_our_stamp(context->catalog, gap->clock, gap->last);
 	/* An end past the cut must be merged after what other threads did until then. */
 	cut = timebase_cut_stamp(timebase, gap->clock);
 	beyond = is_for_later(context, gap->clock, gap->last)
@@ -130,7 +125,8 @@ G_ALWAYS_INLINE static inline bool check_extras(const struct catalog *catalog,
 		/* The payload is our own copy. */
 		if (G_UNLIKELY(catalog->clock_offset) && (type == EXTRA_AT || type == EXTRA_START))
 			store64((uint8_t *)at + sizeof(head),
-				our_stamp(catalog, CLOCK_KIND_BOOTTIME, load64(at + sizeof(head))));
+				catalog_our_stamp(catalog, CLOCK_KIND_BOOTTIME,
+						  load64(at + sizeof(head))));
 		record->tag |=
 			(type == EXTRA_NAME ? TAG_NAMED : 0) | (type == EXTRA_AT ? TAG_TIMED : 0);
 	}
@@ -184,8 +180,8 @@ static bool take_state(struct decoder *decoder, const struct decode_context *con
 		if (record->size != sizeof(decoder->base))
 			return false;
 		memcpy(&decoder->base, record->payload, sizeof(decoder->base));
-		decoder->base.stamp =
-			our_stamp(context->catalog, decoder->base.clock, decoder->base.stamp);
+		decoder->base.stamp = catalog_our_stamp(context->catalog, decoder->base.clock,
+							decoder->base.stamp);
 		return decoder->base.clock <= CLOCK_KIND_COUNTER;
 	case RECORD_LABEL:
 		if (record->size < offsetof(struct label, fiber_name) ||
@@ -237,6 +233,7 @@ static const uint8_t *take_run(struct decoder *decoder, const struct decode_cont
 	const uint32_t n_ids = context->catalog->bits->len;
 	const uint64_t origin = decoder->base.stamp - segment->start, span = segment->span;
 	const uint64_t slope = segment->slope, shift = segment->ns - chunk->first;
+	const uint64_t latest = MIN(context->until - MIN(chunk->first, context->until), UINT32_MAX);
 	uint64_t last = decoder->last - chunk->first, categories = 0;
 	const uint8_t *at = start, *next;
 	uint32_t events = 0;
@@ -245,7 +242,7 @@ static const uint8_t *take_run(struct decoder *decoder, const struct decode_cont
 		uint32_t tag = load32(at + 4), id = tag >> TAG_SITE_SHIFT;
 		uint64_t ticks = origin + load32(at), time = shift + timebase_scale(ticks, slope);
 
-		if (id >= n_ids || !bits[id] || ticks > span || time > UINT32_MAX)
+		if (id >= n_ids || !bits[id] || ticks > span || time > latest)
 			break;
 
 		next = at + RECORD_HEAD;
@@ -308,7 +305,10 @@ ssize_t decode_records(struct decoder *decoder, const struct decode_context *con
 			segment = timebase_segment(context->timebase, clock, stamp);
 			has_segment = true;
 		}
-		record.time = decoder->last = MAX(decoder->last, segment_ns(&segment, stamp));
+		record.time = segment_ns(&segment, stamp);
+		if (record.time > context->until)
+			break;
+		record.time = decoder->last = MAX(decoder->last, record.time);
 
 		if (!record_is_event(kind))
 			packer_put(context->packer,

@@ -20,6 +20,7 @@ struct decode_context {
 	const struct timebase *timebase;
 	struct packer *packer; /* with the thread's label set */
 	bool final;            /* nothing may be left for later */
+	uint64_t until;        /* UINT64_MAX, unless this drain ends before the cut */
 };
 
 /* Takes over the reference. */
@@ -28,7 +29,7 @@ void decoder_free(struct decoder *decoder, struct catalog *catalog);
 
 /*
  * `bytes` is a private copy, which it overwrites. Returns how many of them it took, fewer than
- * `size` if the rest is from after the cut, or -EBADMSG.
+ * `size` if the rest is from after the cut or `until`, or -EBADMSG.
  */
 ssize_t decode_records(struct decoder *decoder, const struct decode_context *context,
 		       uint8_t *bytes, size_t size);

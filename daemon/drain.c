@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "daemon/backlog.h"
 #include "daemon/intake.h"
 #include "proto/event/store.h"
 
@@ -41,9 +42,14 @@ static void pass_start(struct pass *pass, struct producer *producer)
 	*pass = (struct pass){
 		.producer = producer,
 		.context = { &producer->catalog, &daemon->timebase, &daemon->drained,
-			     producer->dead },
+			     producer->dead, UINT64_MAX },
 	};
 	daemon->drained.context = pass;
+}
+
+static uint64_t pass_end(const struct pass *pass)
+{
+	return MIN(pass->context.until, pass->context.timebase->cut.ns);
 }
 
 /* NULL only finishes with the previous one. */
@@ -169,12 +175,12 @@ static int by_thread_and_sequence(const void *a, const void *b, void *producer)
 	       ((int32_t)(left->sequence - next) < (int32_t)(right->sequence - next));
 }
 
-static int drain_blocks(struct pass *pass)
+static int drain_blocks(struct pass *pass, enum drain_extent extent)
 {
 	struct producer *producer = pass->producer;
 	GArray *room = producer->daemon->found_blocks;
 	struct found_block *found;
-	size_t n;
+	size_t n, due;
 	int r = 0;
 
 	g_array_set_size(room, producer->reader.region.shape.blocks);
@@ -189,9 +195,15 @@ static int drain_blocks(struct pass *pass)
 			return -EBADMSG;
 		(void)stream_of(producer, found[i].slot);
 	}
-	qsort_r(found, n, sizeof(*found), by_thread_and_sequence, producer);
-	for (size_t i = 0; i < n && r == 0; i++)
+
+	due = n;
+	if (extent == DRAIN_SLICE)
+		pass->context.until = backlog_slice(producer, found, n, &due);
+	qsort_r(found, due, sizeof(*found), by_thread_and_sequence, producer);
+	for (size_t i = 0; i < due && r == 0; i++)
 		r = drain_block(pass, &found[i]);
+	for (size_t i = due; i < n; i++)
+		existing_stream(producer, found[i].slot)->stopped = true;
 
 	if (pass->result.blocks > 0)
 		reader_announce_room(&producer->reader, producer->settings & SETTING_LOSSLESS);
@@ -202,10 +214,9 @@ static int drain_blocks(struct pass *pass)
 static void put_gap(struct pass *pass, struct stream *stream, uint64_t count, uint8_t flags)
 {
 	struct decoder *decoder = &stream->decoder;
-	uint64_t now = pass->producer->daemon->timebase.cut.ns;
 
 	if (count > 0)
-		decoder->last = MAX(decoder->last, now);
+		decoder->last = MAX(decoder->last, pass_end(pass));
 	turn_to(pass, stream);
 	packer_put_gap(pass->context.packer,
 		       &(struct gap){ decoder->last, decoder->last, count, .flags = flags });
@@ -234,7 +245,7 @@ static void end_stream(struct pass *pass, uint32_t index, bool cut_short)
 	if (cut_short)
 		put_gap(pass, stream, 0, GAP_ANY_OWN);
 	else
-		stream->decoder.last = MAX(stream->decoder.last, producer->daemon->timebase.cut.ns);
+		stream->decoder.last = MAX(stream->decoder.last, pass_end(pass));
 	put_exit(pass, stream);
 
 	whole->last = MAX(whole->last, stream->decoder.last);
@@ -310,11 +321,12 @@ static void note_exits(struct producer *producer, uint32_t n_slots)
 			existing_stream(producer, i)->stopped = false;
 }
 
-struct drained drain_producer(struct producer *producer, bool thorough)
+struct drained drain_producer(struct producer *producer, enum drain_extent extent)
 {
 	struct reader *reader = &producer->reader;
 	struct region_header *header = reader_header(reader);
-	uint64_t name_time = thorough ? UINT64_MAX : producer->daemon->timebase.cut.ns;
+	uint64_t name_time =
+		extent == DRAIN_ALL_AND_NAMES ? UINT64_MAX : producer->daemon->timebase.cut.ns;
 	struct pass pass;
 	uint32_t n_slots;
 	int r = 0;
@@ -328,7 +340,9 @@ struct drained drain_producer(struct producer *producer, bool thorough)
 	pass_start(&pass, producer);
 	n_slots = reader_slots_used(reader);
 	note_exits(producer, n_slots);
-	r = drain_blocks(&pass);
+	r = drain_blocks(&pass, extent);
+	producer->drained_until = pass_end(&pass);
+	producer->is_behind = pass.context.until != UINT64_MAX;
 	if (r == 0)
 		r = drain_slots(&pass, n_slots, name_time);
 	if (atomic_load_explicit(&header->lost, memory_order_relaxed) > 0)

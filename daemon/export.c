@@ -1,7 +1,6 @@
 #include "daemon/export.h"
 
-#include <unistd.h>
-
+#include "daemon/closer.h"
 #include "proto/event/fold.h"
 #include "proto/event/merge.h"
 #include "proto/event/seam.h"
@@ -16,7 +15,7 @@ enum {
 void destination_clear(struct destination *destination)
 {
 	if (destination->name && destination->fd >= 0)
-		close(destination->fd);
+		close_aside(destination->fd);
 	g_clear_pointer(&destination->name, g_free);
 }
 

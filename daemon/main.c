@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "daemon/closer.h"
 #include "daemon/daemon.h"
 #include "daemon/listen.h"
 #include "daemon/log.h"
@@ -134,6 +135,7 @@ static void tune_process(void)
 		files.rlim_cur = files.rlim_max;
 		(void)setrlimit(RLIMIT_NOFILE, &files);
 	}
+	socket_discard_with(close_aside);
 	/* Pages that go back at every free() fault in again at every drain; see on_tidy(). */
 	(void)mallopt(M_TRIM_THRESHOLD, 256 * 1024 * 1024);
 	(void)mallopt(M_MMAP_THRESHOLD, 32 * 1024 * 1024);

@@ -7,11 +7,11 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "daemon/closer.h"
 #include "daemon/log.h"
 
 enum {
-	RING_ENTRIES = 256,
-	THREAD_STACK = 256 * 1024,
+	RING_ENTRIES = 256
 };
 
 struct outputs {
@@ -26,8 +26,8 @@ struct outputs {
 
 struct output {
 	struct outputs *outputs;
-	int fd;
-	bool by_line, plain;
+	int fd; /* -1 once it is closed */
+	bool by_line, plain, closing;
 	output_done *done; /* NULL once it is abandoned */
 	void *context;
 
@@ -42,11 +42,13 @@ static void complete(struct output *output)
 {
 	GString *piece = g_steal_pointer(&output->piece);
 
+	output->closing = false;
 	if (output->done) {
 		output->done(output->context, piece, output->written, output->error);
 	} else {
 		g_hash_table_remove(output->outputs->abandoned, output);
-		g_string_free(piece, true);
+		if (piece)
+			g_string_free(piece, true);
 		output_free(output);
 	}
 }
@@ -79,10 +81,21 @@ static void write_piece(struct output *output)
 	}
 }
 
-static void *run_thread(void *output)
+static void close_file(struct output *output)
 {
+	output->error = close(output->fd) < 0 ? errno : 0;
+	output->fd = -1;
+}
+
+static void *run_thread(void *argument)
+{
+	struct output *output = argument;
+
 	pthread_cleanup_push(report_back, output);
-	write_piece(output);
+	if (output->closing)
+		close_file(output);
+	else
+		write_piece(output);
 	pthread_cleanup_pop(true);
 	return NULL;
 }
@@ -101,15 +114,8 @@ static int on_thread_finished(sd_event_source *source, int fd, uint32_t events, 
 
 static int start_thread(struct output *output)
 {
-	pthread_attr_t attributes;
-	int error;
-
 	output->plain = true;
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK);
-	error = pthread_create(&output->thread, &attributes, run_thread, output);
-	pthread_attr_destroy(&attributes);
-	return error;
+	return start_small_thread(&output->thread, run_thread, output);
 }
 
 /* Each output has at most a write and its cancellation in the ring, and submits at once. */
@@ -255,29 +261,37 @@ static void cancel(struct output *output)
 	}
 }
 
-int output_free(struct output *output)
+void output_free(struct output *output)
 {
-	int error;
-
 	if (!output)
-		return 0;
+		return;
 
-	/* The kernel or the thread still has the piece, so the rest waits for complete(). */
+	/* The kernel or the thread is still at work, so the rest waits for complete(). */
 	if (output_is_busy(output)) {
 		output->done = NULL;
 		g_hash_table_add(output->outputs->abandoned, output);
-		cancel(output);
-		return 0;
+		if (!output->closing)
+			cancel(output);
+		return;
 	}
 
-	error = close(output->fd) < 0 ? errno : 0;
+	if (output->fd >= 0)
+		close_aside(output->fd);
 	g_free(output);
-	return error;
+}
+
+void output_close(struct output *output)
+{
+	output->closing = true;
+	if (start_thread(output) != 0) {
+		close_file(output);
+		complete(output);
+	}
 }
 
 bool output_is_busy(const struct output *output)
 {
-	return output->piece != NULL;
+	return output->piece || output->closing;
 }
 
 int output_write(struct output *output, GString *piece)

@@ -23,8 +23,10 @@ void outputs_free(struct outputs *outputs);
 /* Takes over `fd`. With `by_line`, each line is a write of its own. */
 struct output *output_new(struct outputs *outputs, int fd, bool by_line, output_done *done,
 			  void *context);
-/* Abandons a write that is under way. Returns the errno of closing, or 0. */
-int output_free(struct output *output);
+/* Calls `done` with no piece once the descriptor is closed, which may be before it returns. */
+void output_close(struct output *output);
+/* Abandons a write that is under way. */
+void output_free(struct output *output);
 
 bool output_is_busy(const struct output *output);
 /* The output has the piece until it calls `done`, from the event loop. Returns 0 or an errno. */

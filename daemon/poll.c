@@ -31,9 +31,9 @@ enum {
 	USER_TURN_US = 10000,
 };
 
-static struct drained drain(struct producer *producer, bool with_names)
+static struct drained drain(struct producer *producer, enum drain_extent extent)
 {
-	struct drained drained = drain_producer(producer, with_names);
+	struct drained drained = drain_producer(producer, extent);
 	const struct subscription *subscription;
 
 	/* Small amounts can wait for the end of the round. */
@@ -52,7 +52,7 @@ static void advance_sessions(struct daemon *daemon, const struct peer *asker)
 	LIST_FOREACH(session, &daemon->sessions)
 		if (session_is_running(session) && peer_sees(asker, session->owner.uid) &&
 		    (asker->sees_all || !session->owner.sees_all))
-			session_advance(session, daemon->timebase.cut.ns);
+			session_advance(session);
 }
 
 void poll_thoroughly(struct daemon *daemon, const struct peer *asker, bool with_names)
@@ -63,16 +63,18 @@ void poll_thoroughly(struct daemon *daemon, const struct peer *asker, bool with_
 	clients_take_all(daemon);
 	timebase_cut(&daemon->timebase, timebase_read_clocks());
 	LIST_FOREACH(producer, &daemon->producers) {
+		enum drain_extent extent = with_names && producer->subscriptions.length > 0
+						   ? DRAIN_ALL_AND_NAMES
+						   : DRAIN_ALL;
 		bool gap_in_hand = producer_is_traced(producer) &&
 				   peer_sees(asker, producer->uid) &&
-				   drain(producer, with_names && producer->subscriptions.length > 0)
-					   .gap_in_hand;
+				   drain(producer, extent).gap_in_hand;
 
 		/* A thread that is losing events has room now, and needs only a moment to say so.
 		 */
 		for (; gap_in_hand && attempts > 0 && producer_is_traced(producer); attempts--) {
 			usleep(1000);
-			gap_in_hand = drain(producer, false).gap_in_hand;
+			gap_in_hand = drain(producer, DRAIN_ALL).gap_in_hand;
 		}
 	}
 	advance_sessions(daemon, asker);
@@ -129,14 +131,14 @@ static uint64_t drain_in_turn(struct round *round, struct producer *producer, ui
 	if (spent > USER_TURN_US)
 		return INTERVAL_LEAST_US;
 
-	freed = drain(producer, false).blocks;
+	freed = drain(producer, DRAIN_SLICE).blocks;
 	took = timer_now() - start;
 	if (took > SLOW_DRAIN_US && g_hash_table_size(producer->daemon->users) > 1) {
 		round->spent_us = round->spent_us ? round->spent_us : g_hash_table_new(NULL, NULL);
 		g_hash_table_insert(round->spent_us, uid, GSIZE_TO_POINTER(spent + took));
 		round->slow = g_slist_prepend(round->slow, producer);
 	}
-	return interval_for(producer, freed, previous);
+	return producer->is_behind ? INTERVAL_LEAST_US : interval_for(producer, freed, previous);
 }
 
 /* The slow ones go last next time, so that those that missed their turn get it. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "daemon/autopsy.h"
+#include "daemon/closer.h"
 #include "daemon/drain.h"
 #include "daemon/log.h"
 #include "daemon/manager.h"
@@ -116,6 +117,7 @@ void producer_give_up(struct producer *producer, const char *problem)
 {
 	log_message(LOG_WARNING, "not tracing process %d: %s", producer->process->pid, problem);
 	producer->problem = problem;
+	producer->is_behind = false;
 	manager_drop_region(producer);
 	if (!producer->reader.region.front)
 		return;
@@ -134,7 +136,7 @@ static void retire(struct producer *producer, bool replaced)
 
 	if (producer_is_traced(producer)) {
 		timebase_cut(&daemon->timebase, timebase_read_clocks());
-		drain_producer(producer, false);
+		drain_producer(producer, DRAIN_ALL);
 	}
 	if (producer_is_traced(producer))
 		drain_end(producer, replaced);
@@ -166,9 +168,17 @@ static int on_exit_event(sd_event_source *source, int fd, uint32_t events, void 
 {
 	struct producer *producer = userdata;
 
-	(void)source, (void)fd, (void)events;
+	(void)fd, (void)events;
 	producer->dead = true;
-	producer_retire(producer);
+	if (producer_is_traced(producer)) {
+		timebase_cut(&producer->daemon->timebase, timebase_read_clocks());
+		drain_producer(producer, DRAIN_SLICE);
+	}
+	/* The descriptor stays readable, and so brings us back for the next slice. */
+	if (producer->is_behind)
+		(void)sd_event_source_set_priority(source, SD_EVENT_PRIORITY_IDLE);
+	else
+		producer_retire(producer);
 	return 0;
 }
 
@@ -291,7 +301,7 @@ struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer)
 		.streams = g_ptr_array_new(),
 	};
 	if (problem) {
-		close(newcomer->memfd);
+		close_aside(newcomer->memfd);
 		(void)procfs_name(pid, pid, name);
 	} else {
 		producer->image = reader_header(&reader)->image;

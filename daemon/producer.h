@@ -45,8 +45,10 @@ struct producer {
 	struct process *process;
 	struct name_watch name;
 	struct catalog catalog;
-	struct stream whole;     /* stands for the process */
-	GPtrArray *streams;      /* by slot */
+	struct stream whole; /* stands for the process */
+	GPtrArray *streams;  /* by slot */
+	uint64_t drained_until;
+	bool is_behind;          /* that is before the cut of its latest drain */
 	uint32_t blocks_peak;    /* the highest in use lately */
 	uint32_t blocks_touched; /* the highest whose pages have not been given back */
 

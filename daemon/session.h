@@ -33,6 +33,7 @@ struct session {
 	struct live *live;
 	struct saver *saver;
 	struct watcher *watcher; /* with --sched */
+	uint64_t has_all_until;  /* late arrivals aside */
 	uint64_t bytes_taken;
 	uint64_t bytes_when_forgot, lost_when_forgot;
 	bool is_complete;   /* stopped, and any output is done */
@@ -89,8 +90,8 @@ void session_store(struct session *session, struct thread *thread, struct chunk 
 void session_store_states(struct session *session, struct thread *lane, struct chunk *chunk);
 /* Call between drains: keeps a ring to its size. */
 void session_make_room(struct session *session);
-/* Call once all is drained up to `time`. */
-void session_advance(struct session *session, uint64_t time);
+/* Call once each of its programs has been drained. */
+void session_advance(struct session *session);
 /* For one that has just stopped. Returns whether an output is under way, which will complete it. */
 bool session_finish_output(struct session *session);
 /* Throws away what it has taken in so far. */

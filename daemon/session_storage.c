@@ -1,4 +1,5 @@
 /* Where a session's events go: a buffer, a stream, and the stages in front of them. */
+#include "daemon/drain.h"
 #include "daemon/intake.h"
 #include "daemon/report.h"
 #include "daemon/session.h"
@@ -122,14 +123,26 @@ void session_store_states(struct session *session, struct thread *lane, struct c
 	session->bytes_taken += chunk->size;
 }
 
+/* Unless it makes them wait, it waits only so long for programs that are behind. */
+static uint64_t note_progress(struct session *session)
+{
+	uint64_t cut = session->daemon->timebase.cut.ns, time = cut;
+	const struct subscription *subscription;
+
+	LIST_FOREACH(subscription, &session->subscriptions)
+		if (subscription->producer->is_behind)
+			time = MIN(time, subscription->producer->drained_until);
+	if (!session->options->lossless)
+		time = MAX(time, cut - MIN(cut, NS_PER_S));
+	return session->has_all_until = MAX(session->has_all_until, time);
+}
+
 void session_make_room(struct session *session)
 {
-	uint64_t time = session->daemon->timebase.cut.ns;
-
 	if (session->live)
-		live_advance(session->live, time);
+		live_advance(session->live, note_progress(session));
 	if (session->saver)
-		saver_advance(session->saver, time);
+		saver_advance(session->saver, note_progress(session));
 	if (session->options->mode == CONTROL__OPTIONS__MODE__RING)
 		buffer_keep_newest(session->buffer, session->options->buffer_size);
 }
@@ -137,6 +150,7 @@ void session_make_room(struct session *session)
 static void stop_if_full(struct session *session)
 {
 	uint64_t size = session->options->buffer_size, events, lost;
+	const struct subscription *subscription;
 
 	if (session->options->mode == CONTROL__OPTIONS__MODE__ENDLESS) {
 		uint64_t room = sessions_free_memory(session->daemon, &session->owner, session);
@@ -145,6 +159,13 @@ static void stop_if_full(struct session *session)
 	}
 	if (session_memory(session) <= size)
 		return;
+
+	/* The oldest events may be among those that are still to come. */
+	LIST_FOREACH(subscription, &session->subscriptions)
+		if (subscription->producer->is_behind)
+			drain_producer(subscription->producer, DRAIN_ALL);
+	if (session->live)
+		live_advance(session->live, note_progress(session));
 
 	buffer_keep_oldest(session->buffer, size, &events, &lost);
 	session->events -= MIN(events, session->events);
@@ -176,8 +197,10 @@ static bool has_forgotten(const struct session *session)
 			session->options->buffer_size / 3);
 }
 
-void session_advance(struct session *session, uint64_t time)
+void session_advance(struct session *session)
 {
+	uint64_t time = note_progress(session);
+
 	if (session->must_end)
 		return;
 

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "daemon/closer.h"
 #include "daemon/perf_map.h"
 #include "proto/control/wire.h"
 #include "shm/clock.h"
@@ -96,7 +97,7 @@ bool switch_rings_add(struct switch_rings *rings, int fd, uint32_t cpu, uint64_t
 					     rings->on_filling, rings->context) < 0) {
 		if (ring.control)
 			clear_ring(&ring);
-		close(fd);
+		close_aside(fd);
 		return false;
 	}
 

@@ -22,7 +22,7 @@ struct trace_file *trace_file_new(const struct format_options *options, void (*o
 
 void trace_file_free(struct trace_file *file)
 {
-	(void)output_free(file->output);
+	output_free(file->output);
 	format_free(file->format);
 	if (file->spare)
 		g_string_free(file->spare, true);
@@ -31,26 +31,29 @@ void trace_file_free(struct trace_file *file)
 	g_free(file);
 }
 
-static void conclude(struct trace_file *file, int error, bool is_valid)
+/* Only the first error counts. */
+static void note_error(struct trace_file *file, int error, bool is_valid)
 {
-	int close_error = output_free(g_steal_pointer(&file->output));
+	g_autofree char *size = NULL, *kept = NULL;
 
-	if (error || close_error) {
-		g_autofree char *size = g_format_size_full(file->bytes, G_FORMAT_SIZE_IEC_UNITS);
-		g_autofree char *kept =
-			is_valid && file->bytes > 0
-				? g_strdup_printf(" (the first %s are a valid trace)", size)
-				: g_strdup("");
+	if (!error || file->error)
+		return;
 
-		file->error = g_strdup_printf("cannot write %s: %s%s", file->name,
-					      g_strerror(error ? error : close_error), kept);
-	}
-	file->is_done = true;
+	size = g_format_size_full(file->bytes, G_FORMAT_SIZE_IEC_UNITS);
+	kept = is_valid && file->bytes > 0
+		       ? g_strdup_printf(" (the first %s are a valid trace)", size)
+		       : g_strdup("");
+	file->error = g_strdup_printf("cannot write %s: %s%s", file->name, g_strerror(error), kept);
 }
 
-static void on_written(void *context, GString *piece, size_t written, int error)
+static void conclude(struct trace_file *file, int error, bool is_valid)
 {
-	struct trace_file *file = context;
+	note_error(file, error, is_valid);
+	output_close(file->output);
+}
+
+static void take_written(struct trace_file *file, GString *piece, size_t written, int error)
+{
 	size_t whole = error ? format_whole_prefix(file->format, piece->str, written) : written;
 	bool is_valid = !error || output_take_back(file->output, written - whole);
 
@@ -58,6 +61,19 @@ static void on_written(void *context, GString *piece, size_t written, int error)
 	file->bytes += is_valid ? whole : written;
 	if (error)
 		conclude(file, error, is_valid);
+}
+
+static void on_output_done(void *context, GString *piece, size_t written, int error)
+{
+	struct trace_file *file = context;
+
+	if (piece) {
+		take_written(file, piece, written, error);
+	} else {
+		note_error(file, error, true);
+		output_free(g_steal_pointer(&file->output));
+		file->is_done = true;
+	}
 	file->on_progress(file->context);
 }
 
@@ -65,7 +81,7 @@ void trace_file_open(struct trace_file *file, struct outputs *outputs, int fd, c
 {
 	file->name = g_strdup(name);
 	file->output =
-		output_new(outputs, fd, file->options.kind == FORMAT_ATRACE, on_written, file);
+		output_new(outputs, fd, file->options.kind == FORMAT_ATRACE, on_output_done, file);
 }
 
 void trace_file_finish(struct trace_file *file, const struct totals *totals)

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "daemon/closer.h"
 #include "daemon/log.h"
 #include "daemon/procfs.h"
 #include "daemon/report.h"
@@ -25,7 +26,7 @@ static void release(struct watcher *watcher, struct watch *watch)
 	if (watch->held_fd < 0)
 		return;
 
-	close(watch->held_fd);
+	close_greeting(watch->held_fd);
 	watch->held_fd = -1;
 	watcher->held--;
 }
@@ -246,7 +247,7 @@ void watcher_hear(struct watcher *watcher, const Control__Watching *message, int
 	}
 
 	if (fd >= 0)
-		close(fd);
+		close_aside(fd);
 	if (message->answer)
 		take_answer(watcher, message->answer);
 	else if (message->has_lost)

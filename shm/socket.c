@@ -6,10 +6,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-union fd_control {
-	struct cmsghdr header;
-	char room[CMSG_SPACE(sizeof(int))];
+enum {
+	DESCRIPTORS_MAX = 253 /* that the kernel passes in one message */
 };
+
+#define FD_CONTROL(count)                                     \
+	union {                                               \
+		struct cmsghdr header;                        \
+		char room[CMSG_SPACE((count) * sizeof(int))]; \
+	}
+
+static void (*discard_function)(int fd);
 
 const char *socket_folder(void)
 {
@@ -30,7 +37,7 @@ int socket_address(const char *folder, const char *name, struct sockaddr_un *ret
 
 ssize_t socket_send(int socket, const void *bytes, size_t size, int fd)
 {
-	union fd_control control = { .room = { 0 } };
+	FD_CONTROL(1) control = { .room = { 0 } };
 	struct iovec data = { (void *)bytes, size };
 	struct msghdr message = { .msg_iov = &data, .msg_iovlen = 1 };
 	ssize_t n;
@@ -47,9 +54,23 @@ ssize_t socket_send(int socket, const void *bytes, size_t size, int fd)
 	return n < 0 ? -errno : n;
 }
 
+void socket_discard_with(void (*discard)(int fd))
+{
+	discard_function = discard;
+}
+
+void socket_discard(int fd)
+{
+	if (discard_function)
+		discard_function(fd);
+	else
+		close(fd);
+}
+
 ssize_t socket_receive(int socket, void *bytes, size_t size, int *ret_fd)
 {
-	union fd_control control;
+	/* What did not fit, the kernel would close in this thread. */
+	FD_CONTROL(DESCRIPTORS_MAX) control;
 	struct iovec data = { bytes, size };
 	struct msghdr message = {
 		.msg_iov = &data,
@@ -67,7 +88,6 @@ ssize_t socket_receive(int socket, void *bytes, size_t size, int *ret_fd)
 	if (!header || header->cmsg_level != SOL_SOCKET || header->cmsg_type != SCM_RIGHTS)
 		return message.msg_flags & MSG_CTRUNC ? -EMFILE : n;
 
-	/* The padding leaves room for a second descriptor. */
 	for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= header->cmsg_len; i++) {
 		int fd;
 
@@ -75,7 +95,7 @@ ssize_t socket_receive(int socket, void *bytes, size_t size, int *ret_fd)
 		if (i == 0)
 			*ret_fd = fd;
 		else
-			close(fd);
+			socket_discard(fd);
 	}
 	return n;
 }

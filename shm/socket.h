@@ -17,3 +17,8 @@ int socket_address(const char *folder, const char *name, struct sockaddr_un *ret
 ssize_t socket_send(int socket, const void *bytes, size_t size, int fd);
 /* Sets `*ret_fd` to the first descriptor that came along, if any. -EMFILE: it was dropped. */
 ssize_t socket_receive(int socket, void *bytes, size_t size, int *ret_fd);
+
+/* Gets rid of a descriptor that came unasked: by close(), unless the process has set another way.
+ */
+void socket_discard(int fd);
+void socket_discard_with(void (*discard)(int fd));

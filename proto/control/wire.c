@@ -1,7 +1,6 @@
 #include "proto/control/wire.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 #include "shm/record.h"
 #include "shm/socket.h"
@@ -47,7 +46,7 @@ static int fill(int socket, GByteArray *in, size_t size, int *fd)
 		if (fd && *fd < 0)
 			*fd = received;
 		else if (received >= 0)
-			close(received);
+			socket_discard(received);
 
 		if (n <= 0)
 			return n == 0 ? -ECONNRESET : (int)n;

@@ -3,6 +3,7 @@
  * puppet that must keep every event.
  */
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -380,5 +381,63 @@ TEST_EACH(flood_of_connections_leaves_nothing_behind, sockets)
 	wait_until(shell("tracectl status").status == 0);
 	wait_until(count_descriptors(tracedd) <=
 		   descriptors + number_in(ask_status(".processes | length")) - 1);
+	assert_honest_unharmed();
+}
+
+/* One whose last close() waits for a peer in this process, which never reads. */
+static int lingering_socket(void)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct linger linger = { true, 3600 };
+	socklen_t size = sizeof(address);
+	static const char bytes[1 << 16];
+
+	ck_assert(bind(listener, (void *)&address, size) == 0 && listen(listener, 1) == 0 &&
+		  getsockname(listener, (void *)&address, &size) == 0 &&
+		  connect(fd, (void *)&address, size) == 0 &&
+		  setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)) == 0);
+	while (send(fd, bytes, sizeof(bytes), MSG_DONTWAIT) > 0)
+		continue;
+	return fd;
+}
+
+/* In one message, and gives them up. */
+static void send_lingering_sockets(int socket, size_t size, size_t count)
+{
+	int fds[3];
+	alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = {};
+	struct iovec data = { (char[8]){}, size };
+	struct msghdr message = { .msg_iov = &data,
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = CMSG_SPACE(count * sizeof(int)) };
+	struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+
+	for (size_t i = 0; i < count; i++)
+		fds[i] = lingering_socket();
+	*header = (struct cmsghdr){ CMSG_LEN(count * sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+	memcpy(CMSG_DATA(header), fds, count * sizeof(int));
+	ck_assert_int_eq(sendmsg(socket, &message, 0), (ssize_t)size);
+	for (size_t i = 0; i < count; i++)
+		close(fds[i]);
+}
+
+TEST_EACH(descriptors_that_are_slow_to_close_hold_up_nobody, sockets)
+{
+	start_scene();
+	freeze(tracedd);
+	for (size_t count = 1; count <= 3; count++) {
+		int socket = forger_connect(sockets[_i], 0);
+
+		/* The daemon reads no further than the first. */
+		send_lingering_sockets(socket, 4, count);
+		if (count == 1 && _i == 0)
+			send_lingering_sockets(socket, 0, 1);
+		else
+			send_lingering_sockets(socket, 4, 1);
+	}
+	thaw(tracedd);
 	assert_honest_unharmed();
 }

@@ -241,3 +241,41 @@ TEST(recording_goes_on_after_a_process_has_left_a_backlog)
 	ck_assert_uint_eq(summary_count(summary, "events"), 8000000);
 	assert_contains(summary, " 0 lost");
 }
+
+static const bool dies_first[] = { false, true };
+
+TEST_EACH(backlog_that_is_drained_in_slices_keeps_its_order, dies_first)
+{
+	enum {
+		ROUNDS = 200,
+		THREADS = 5,
+		PADDINGS = 20, /* two to a block */
+	};
+	g_autoptr(GString) padding = g_string_new("");
+	struct child *daemon = start_daemon("");
+	struct child *puppet = start_puppet("");
+
+	for (int i = 0; i < PADDINGS; i++)
+		g_string_append(padding, "instant pad pad padding=4000; ");
+	shell_ok("tracectl start -s pad -c pad && tracectl start -c app -o out.json");
+	freeze(daemon);
+	for (int i = 0; i < ROUNDS; i++)
+		ask(puppet,
+		    "thread %d; async-begin app job 1 n=%d; %s thread %d; %s async-end app job 1",
+		    1 + i % THREADS, i, padding->str, 1 + i * i % THREADS, padding->str);
+	ask(puppet, "instant app last; leave");
+	if (dies_first[_i])
+		finish_with(puppet, SIGKILL);
+	thaw(daemon);
+
+	/* Any command would drain all at once. */
+	shell_ok("until grep -q last out.json; do sleep 0.02; done");
+	ck_assert_uint_eq(summary_count(shell_ok("tracectl stop -s pad").err, "events"),
+			  2 * ROUNDS * PADDINGS);
+	shell_ok("tracectl stop");
+	assert_trace("out.json",
+		     "SELECT count(*) FROM (SELECT *, row_number() OVER (ORDER BY ts) - 1 AS n"
+		     " FROM event WHERE name = 'job') WHERE args = 'n=' || n AND depth = 0"
+		     " AND state = 'whole'",
+		     formatted("%d", ROUNDS));
+}
