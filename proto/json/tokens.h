@@ -1,6 +1,6 @@
 /*
- * yajl's callbacks as one: a file that includes this defines take_token(). It is no function
- * pointer, so that each kind of token gets a copy without the branches.
+ * yajl's callbacks as one, take_token(), which a file that includes this defines. A pointer to it
+ * would cost a second indirect call for each token.
  */
 #pragma once
 

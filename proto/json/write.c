@@ -75,31 +75,6 @@ void json_append_uint(GString *out, uint64_t value)
 	string_commit(out, put_uint(string_reserve(out, DIGITS_MAX), value));
 }
 
-/* Most doubles in traces have few decimals, and need no printf. */
-static bool append_short_double(GString *out, double value)
-{
-	double magnitude = fabs(value);
-	uint64_t millionths;
-	char *at;
-
-	if (magnitude >= 1e9)
-		return false;
-	millionths = (uint64_t)(magnitude * 1e6 + 0.5);
-	if ((double)millionths / 1e6 != magnitude)
-		return false;
-
-	at = string_reserve(out, DIGITS_MAX);
-	if (signbit(value))
-		*at++ = '-';
-	at = PUT_LITERAL(put_uint(at, millionths / 1000000), ".");
-	at = put_triple(at, (uint32_t)(millionths / 1000 % 1000));
-	at = put_triple(at, (uint32_t)(millionths % 1000));
-	while (at[-1] == '0' && at[-2] != '.')
-		at--;
-	string_commit(out, at);
-	return true;
-}
-
 void json_append_double(GString *out, double value)
 {
 	char digits[G_ASCII_DTOSTR_BUF_SIZE];
@@ -110,8 +85,10 @@ void json_append_double(GString *out, double value)
 						     : "-Infinity");
 		return;
 	}
-	if (append_short_double(out, value))
+	if (double_is_ordinary(value)) {
+		string_commit(out, put_double(string_reserve(out, DOUBLE_MAX), value));
 		return;
+	}
 
 	if (g_ascii_strtod(g_ascii_formatd(digits, sizeof(digits), "%.15g", value), NULL) != value)
 		g_ascii_dtostr(digits, sizeof(digits), value);

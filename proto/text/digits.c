@@ -1,7 +1,5 @@
 #include "proto/text/digits.h"
 
-#include <math.h>
-
 #define TEN(prefix)                                                                         \
 	prefix "0", prefix "1", prefix "2", prefix "3", prefix "4", prefix "5", prefix "6", \
 		prefix "7", prefix "8", prefix "9"
@@ -66,4 +64,50 @@ char *put_decimal(char *at, double value, unsigned decimals)
 char *put_three_digits(char *at, double value)
 {
 	return put_decimal(at, value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
+}
+
+/* `value` times 10^`decimals`, rounded. Its 53 bits times 5^22 fit in 128. */
+static uint64_t scale_exactly(double value, unsigned decimals)
+{
+	int exponent;
+	__extension__ unsigned __int128 product = (uint64_t)(frexp(value, &exponent) * 0x1p53);
+	uint64_t fives = 1;
+
+	for (unsigned i = 0; i < decimals; i++)
+		fives *= 5;
+	return (uint64_t)((product * fives >> (52 - exponent - (int)decimals)) + 1) / 2;
+}
+
+/* Puts `scaled` / 10^`decimals`, with no zeros at its end but one after the point. */
+static char *put_scaled(char *at, uint64_t scaled, size_t decimals)
+{
+	char digits[DIGITS_MAX];
+	size_t count = (size_t)(put_uint(digits, scaled) - digits);
+	size_t whole = count > decimals ? count - decimals : 0;
+
+	at = whole > 0 ? mempcpy(at, digits, whole) : stpcpy(at, "0");
+	*at++ = '.';
+	for (size_t i = count; i < decimals; i++)
+		*at++ = '0';
+	at = mempcpy(at, digits + whole, count - whole);
+	while (at[-1] == '0')
+		at--;
+	return at[-1] == '.' ? stpcpy(at, "0") : at;
+}
+
+char *put_double(char *at, double value)
+{
+	double magnitude = fabs(value), power = 1, scaled;
+	unsigned decimals = 0;
+
+	if (signbit(value))
+		*at++ = '-';
+	for (; magnitude > 0 && magnitude * power < 1e14; decimals++)
+		power *= 10;
+
+	/* Both are exact, so dividing them rounds as a reader will. */
+	scaled = rint(magnitude * power);
+	if (scaled / power == magnitude)
+		return put_scaled(at, (uint64_t)scaled, decimals);
+	return put_scaled(at, scale_exactly(magnitude, decimals + 2), decimals + 2);
 }

@@ -111,6 +111,10 @@ static const struct {
 	{ 1e-7, "1e-07" },
 	{ 1e10, "10000000000.0" },
 	{ 0.1 + 0.2, "0.30000000000000004" },
+	{ 1e-6, "0.000001" },
+	{ -1e-5 / 3, "-0.0000033333333333333337" },
+	{ 999999999999999.875, "999999999999999.88" },
+	{ 1e15, "1e+15" },
 	{ DBL_MAX, "1.7976931348623157e+308" },
 	{ NAN, "\"NaN\"" },
 	{ -INFINITY, "\"-Infinity\"" },
@@ -122,6 +126,21 @@ TEST_EACH(double_is_short_and_exact, doubles)
 
 	json_append_double(out, doubles[_i].value);
 	ck_assert_str_eq(out->str, doubles[_i].text);
+}
+
+TEST(any_double_reads_back)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	g_autoptr(GString) out = g_string_new(NULL);
+	unsigned wrong = 0;
+
+	for (int i = 0; i < 100000; i++) {
+		double value = ldexp(g_rand_double(random), i % 80 - 25);
+
+		json_append_double(g_string_truncate(out, 0), value);
+		wrong += g_ascii_strtod(out->str, NULL) != value;
+	}
+	ck_assert_uint_eq(wrong, 0);
 }
 
 TEST(terminal_text_has_no_controls)
