@@ -58,8 +58,9 @@ static const char *const inspections[] = {
 
 TEST_EACH(command_finds_what_it_would_have_without_tracectl, inspections)
 {
-	const char *setting =
-		"env --ignore-signal=CHLD,HUP,PIPE --block-signal=USR1 7</dev/null <&-";
+	/* LeakSanitizer waits for a child of its own, which it cannot with SIGCHLD ignored. */
+	const char *setting = "ASAN_OPTIONS=detect_leaks=0 env --ignore-signal=CHLD,HUP,PIPE"
+			      " --block-signal=USR1 7</dev/null <&-";
 
 	ck_assert_str_eq(shell_ok("%s tracectl record -o out %s", setting, inspections[_i]).out,
 			 shell_ok("%s %s", setting, inspections[_i]).out);

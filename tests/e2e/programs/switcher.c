@@ -248,12 +248,13 @@ static void aside(long ms)
 }
 
 static void serve(void);
-static pthread_t forebear;
+/* Robust, so it is free once the forebear is gone. AddressSanitizer cannot join the main thread. */
+static pthread_mutex_t forebear;
 static long heirs_sleep_ms;
 
 static void *inherit(void *unused)
 {
-	pthread_join(forebear, NULL);
+	pthread_mutex_lock(&forebear);
 	TRACEDD_BEGIN("test", "heir");
 	sleep_ms(heirs_sleep_ms);
 	threads(1);
@@ -265,7 +266,12 @@ static void *inherit(void *unused)
 
 static void orphan(long ms)
 {
-	forebear = pthread_self();
+	pthread_mutexattr_t robust;
+
+	pthread_mutexattr_init(&robust);
+	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+	pthread_mutex_init(&forebear, &robust);
+	pthread_mutex_lock(&forebear);
 	heirs_sleep_ms = ms;
 	start(inherit);
 	pthread_exit(NULL);
