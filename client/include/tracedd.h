@@ -200,7 +200,7 @@ tracedd_format(const char *key, const char *format, ...);
 
 /* For a site that was not off. Both return it if it is on, and the second has then emitted. */
 TRACEDD_API_(struct tracedd_site *tracedd_ask_(struct tracedd_site *site), return 0;)
-TRACEDD_API_(struct tracedd_site *tracedd_try_plain_(struct tracedd_site *site), return 0;)
+TRACEDD_API_(struct tracedd_site *tracedd_emit_plain_(struct tracedd_site *site), return 0;)
 /* For a site that was seen to be on, and whose keys never change. */
 TRACEDD_API_(void tracedd_emit_fixed_(struct tracedd_site *site, const struct tracedd_extra *extras,
 				      size_t count), )
@@ -487,7 +487,7 @@ TRACEDD_INLINE_ struct tracedd_extra tracedd_string_(const char *key, const char
  * Three ways to emit, which yield the site if they did, otherwise null. A new site must ask whether
  * it is on before values are evaluated. With none, one call does both.
  */
-#define TRACEDD_PLAIN_(site, ...) (TRACEDD_NOT_OFF_(site) ? tracedd_try_plain_(site) : 0)
+#define TRACEDD_PLAIN_(site, ...) (TRACEDD_NOT_OFF_(site) ? tracedd_emit_plain_(site) : 0)
 #define TRACEDD_WITH_WORD_(site, word, ...)                                              \
 	(TRACEDD_NOT_OFF_(site) && __builtin_expect((site = tracedd_ask_(site)) != 0, 1) \
 		 ? (tracedd_write_word_(site, word), site)                               \

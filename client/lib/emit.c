@@ -119,14 +119,10 @@ struct tracedd_site *tracedd_ask_(struct tracedd_site *site)
 	return site_is_on(site) ? site : NULL;
 }
 
-struct tracedd_site *tracedd_try_plain_(struct tracedd_site *site)
+struct tracedd_site *tracedd_emit_plain_(struct tracedd_site *site)
 {
 	return emit(site, NULL, 0, CALL_ASKS);
 }
-
-/* The name by which programs built with the header of 0.1.0 call it. */
-__attribute__((alias("tracedd_try_plain_"), visibility("default"),
-	       nothrow)) __typeof__(tracedd_try_plain_) tracedd_emit_plain_;
 
 void tracedd_end_scope_(struct tracedd_site *site)
 {
@@ -187,7 +183,7 @@ void tracedd_emit(struct tracedd_site *site, const struct tracedd_extra *extras,
 		if (thread_was_seen())
 			format_release(this_thread.state, extras, count);
 	} else if (count == 0) {
-		tracedd_try_plain_(site);
+		tracedd_emit_plain_(site);
 	} else {
 		emit_with_keys(site, extras, count);
 	}

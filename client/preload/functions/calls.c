@@ -29,7 +29,7 @@ static pthread_key_t exit_key;
 static inline void emit(struct tracedd_site *site, size_t depth)
 {
 	if (likely(depth < depth_limit) && likely(TRACEDD_SWITCH_(&returned) != TRACEDD_SWITCH_OFF))
-		(void)tracedd_try_plain_(site);
+		(void)tracedd_emit_plain_(site);
 }
 
 static void end_above(size_t depth, struct tracedd_site *end)
