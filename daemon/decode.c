@@ -219,6 +219,23 @@ static inline const uint8_t *frame(const uint8_t *at, const uint8_t *end, struct
 	return ret->size <= (size_t)(end - ret->payload) ? ret->payload + ret->size : NULL;
 }
 
+/* Whether it is an event with one extra that is a word, and check_extras() would change nothing. */
+static inline bool has_one_word(const uint8_t *at, const uint8_t *end, uint32_t n_ids)
+{
+	uint32_t head, type, key;
+
+	if (end - at < RECORD_PAYLOAD_HEAD + EXTRA_WORD_SIZE ||
+	    !record_is_event((load32(at + 4) & 0xff) ^ TAG_PAYLOAD) ||
+	    load16(at + RECORD_HEAD) != EXTRA_WORD_SIZE)
+		return false;
+
+	head = load32(at + RECORD_PAYLOAD_HEAD);
+	type = head & 0xff;
+	key = head >> EXTRA_KEY_SHIFT;
+	return type >= EXTRA_INT && type <= EXTRA_CPU_TIME && type != EXTRA_AT && key < n_ids &&
+	       (key != 0 || type > EXTRA_POINTER);
+}
+
 /*
  * Nearly all of the daemon's time in a ring session goes here: events at known sites, for as long
  * as they stay in one segment and one chunk. They keep their size, so it rewrites their heads in
@@ -237,6 +254,7 @@ static const uint8_t *take_run(struct decoder *decoder, const struct decode_cont
 	uint64_t last = decoder->last - chunk->first, categories = 0;
 	const uint8_t *at = start, *next;
 	uint32_t events = 0;
+	bool has_async = false;
 
 	for (; end - at >= RECORD_HEAD; at = next, events++) {
 		uint32_t tag = load32(at + 4), id = tag >> TAG_SITE_SHIFT;
@@ -249,13 +267,16 @@ static const uint8_t *take_run(struct decoder *decoder, const struct decode_cont
 		if (G_UNLIKELY((tag & 0xff) - RECORD_BEGIN > RECORD_INSTANT - RECORD_BEGIN)) {
 			struct record record;
 
-			next = frame(at, end, &record);
-			if (!next || !record_is_event(record_kind(&record)) ||
-			    !check_extras(context->catalog, &record, n_ids))
-				break;
-			store32((uint8_t *)at + 4, record.tag);
-			chunk->flags |=
-				record_kind(&record) >= RECORD_ASYNC_BEGIN ? CHUNK_SHARED : 0;
+			if (has_one_word(at, end, n_ids)) {
+				next = at + RECORD_PAYLOAD_HEAD + EXTRA_WORD_SIZE;
+			} else {
+				next = frame(at, end, &record);
+				if (!next || !record_is_event(record_kind(&record)) ||
+				    !check_extras(context->catalog, &record, n_ids))
+					break;
+				store32((uint8_t *)at + 4, record.tag);
+			}
+			has_async |= (tag & TAG_KIND) >= RECORD_ASYNC_BEGIN;
 		}
 
 		categories |= bits[id];
@@ -266,6 +287,7 @@ static const uint8_t *take_run(struct decoder *decoder, const struct decode_cont
 	memcpy(chunk->bytes + chunk->size, start, (size_t)(at - start));
 	chunk->size += (uint32_t)(at - start);
 	chunk->events += events;
+	chunk->flags |= has_async ? CHUNK_SHARED : 0;
 	chunk->categories |= categories;
 	chunk->last = decoder->last = chunk->first + last;
 	return at;

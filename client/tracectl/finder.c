@@ -115,9 +115,10 @@ static void search_process(struct search *search, pid_t pid)
 	g_autoptr(DIR) descriptors = opendir(path);
 	const struct dirent *entry;
 
+	/* The library moves a region out of the standard descriptors. "." reads as 0 too. */
 	for (int n = 0; descriptors && n < DESCRIPTORS_SEARCHED && (entry = readdir(descriptors));
 	     n++)
-		if (entry->d_name[0] != '.')
+		if (strtol(entry->d_name, NULL, 10) > STDERR_FILENO)
 			consider(search, pid, dirfd(descriptors), entry->d_name);
 }
 

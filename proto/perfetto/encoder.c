@@ -221,7 +221,7 @@ static void on_run(struct sink *sink, const struct run *run)
 			track_table_find_thread(&perfetto->tracks, run->thread);
 
 		if (thread)
-			at = known_write_run(&perfetto->encoder, &thread->sequence, run, at);
+			at = known_write_run(perfetto->encoder.out, &thread->sequence, run, at);
 		if (at != run->end) {
 			at = run_read(run, at, &event);
 			write_any(perfetto, &event);

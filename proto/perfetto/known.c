@@ -80,24 +80,24 @@ G_ALWAYS_INLINE static inline uint8_t *put_label(uint8_t *at, const struct seque
 			   : at;
 }
 
-G_ALWAYS_INLINE static inline bool write_event(struct encoder *encoder, struct sequence *sequence,
-					       const struct event *event, uint64_t id,
-					       uint64_t track)
+static inline size_t room_for(const struct event *event)
+{
+	return PACKET_ROOM + BODY_ROOM + event->name.size +
+	       EXTRAS_GROWTH * (size_t)event->extras_size;
+}
+
+/* `id` is that of the event's site. The caller sets the sequence's clock. */
+G_ALWAYS_INLINE static inline uint8_t *put_event(uint8_t *at, const struct sequence *sequence,
+						 const struct event *event, uint64_t id,
+						 uint64_t track)
 {
 	const struct snippet *template = known_template(sequence, event, id);
-	const struct snippet *counter_track =
-		event->kind == EVENT_COUNTER ? sequence_find(sequence, key_of_id(id, ROLE_COUNTER))
-					     : NULL;
 	bool is_end = event->kind == EVENT_END;
-	uint8_t *packet, *body, *at;
+	uint8_t *packet = message_open(at, TRACE_PACKET), *body;
 
 	if (!template || event->flags)
-		return false;
+		return NULL;
 
-	at = (uint8_t *)encoder_reserve(encoder,
-					PACKET_ROOM + BODY_ROOM + event->name.size +
-						EXTRAS_GROWTH * (size_t)event->extras_size);
-	packet = message_open(at, TRACE_PACKET);
 	at = put_delta(packet, event->time - sequence->clock);
 	body = at + sequence->envelope.size + 1;
 	at = put_snippet(at, template);
@@ -106,7 +106,7 @@ G_ALWAYS_INLINE static inline bool write_event(struct encoder *encoder, struct s
 		at = put_wide_number(at, TRACK_EVENT_TRACK_UUID, track);
 
 	if (event->kind == EVENT_COUNTER)
-		at = put_counter(at, counter_track, event);
+		at = put_counter(at, sequence_find(sequence, key_of_id(id, ROLE_COUNTER)), event);
 	else if (event->extras_size)
 		at = put_extras(at, sequence, event);
 	if (!is_end && event->name.bytes && at)
@@ -114,74 +114,74 @@ G_ALWAYS_INLINE static inline bool write_event(struct encoder *encoder, struct s
 	if (!is_end && (event->context | event->group))
 		at = put_label(put_label(at, sequence, &key_context, event->context), sequence,
 			       &key_context_group, event->group);
-	if (!at)
-		return false;
-
-	sequence->clock = event->time;
-	encoder_commit(encoder, (char *)message_close(packet, message_close(body, at)));
-	return true;
+	return at ? message_close(packet, message_close(body, at)) : NULL;
 }
 
 bool known_write(struct encoder *encoder, struct sequence *sequence, const struct event *event,
 		 uint64_t track)
 {
-	return write_event(encoder, sequence, event, id_of_site(event->site), track);
+	uint8_t *end = put_event((uint8_t *)encoder_reserve(encoder, room_for(event)), sequence,
+				 event, id_of_site(event->site), track);
+
+	if (!end)
+		return false;
+
+	sequence->clock = event->time;
+	encoder_commit(encoder, (char *)end);
+	return true;
 }
 
 static_assert((int)TYPE_BEGIN == RECORD_BEGIN && (int)TYPE_END == RECORD_END &&
 	      (int)TYPE_INSTANT == RECORD_INSTANT);
 
-/* Most of all traces goes through here. No branch asks whether a record begins or ends. */
-static inline const uint8_t *write_plain_records(GString *out, struct sequence *sequence,
-						 const struct run *run, const uint8_t *at)
+/* Most of all traces goes through here. No branch asks whether a plain record begins or ends. */
+G_ALWAYS_INLINE static inline const uint8_t *write_run(GString *out, struct sequence *original,
+						       struct run run, const uint8_t *at)
 {
-	/* Copies, since the compiler must assume that writing a byte changes the originals. */
-	const struct sequence table = { .entries = sequence->entries,
-					.mask = sequence->mask,
-					.shift = sequence->shift };
-	const uint8_t *end = run->end, *out_end = (uint8_t *)out->str + out->allocated_len;
+	/* A copy, since the compiler must assume that writing a byte changes the original. */
+	struct sequence sequence = *original;
 	uint8_t *packet = (uint8_t *)out->str + out->len;
-	uint64_t clock = sequence->clock - run->base;
+	const uint8_t *out_end = (uint8_t *)out->str + out->allocated_len;
 
-	/* Room for as many as there may be, so that the loop need not ask. */
-	end = at +
-	      MIN((size_t)(end - at), (size_t)(out_end - packet - 1) / PACKET_ROOM * RECORD_HEAD);
-	for (; at < end; at += RECORD_HEAD) {
-		const uint32_t time = load32(at), tag = load32(at + 4), kind = tag & 0xff;
-		const uint32_t id = tag >> TAG_SITE_SHIFT & -(uint32_t)(kind != RECORD_END);
-		const struct snippet *template = sequence_find(&table, key_of_id(id, ROLE_EVENT));
+	while (at != run.end && out_end - packet > PACKET_ROOM) {
+		const uint32_t tag = load32(at + 4), kind = tag & 0xff, id = tag >> TAG_SITE_SHIFT;
+		const uint64_t time = run.base + load32(at);
 
-		if (G_UNLIKELY(kind & TAG_PAYLOAD || !template))
-			break;
-		packet = put_plain(packet, time - clock, template, kind);
-		clock = time;
+		if (!(kind & TAG_PAYLOAD) && !(run.context | run.group)) {
+			const struct snippet *template = sequence_find(
+				&sequence,
+				key_of_id(id & -(uint32_t)(kind != RECORD_END), ROLE_EVENT));
+
+			if (G_UNLIKELY(!template))
+				break;
+			packet = put_plain(packet, time - sequence.clock, template, kind);
+			at += RECORD_HEAD;
+		} else {
+			struct event event;
+			const uint8_t *next = run_read(&run, at, &event);
+			uint8_t *end = (size_t)(out_end - packet) > room_for(&event)
+					       ? put_event(packet, &sequence, &event, id, 0)
+					       : NULL;
+
+			if (G_UNLIKELY(!end))
+				break;
+			packet = end;
+			at = next;
+		}
+		sequence.clock = time;
 	}
-	sequence->clock = run->base + clock;
+	original->clock = sequence.clock;
 	out->len = (size_t)(packet - (uint8_t *)out->str);
 	return at;
 }
 
-const uint8_t *known_write_run(struct encoder *encoder, struct sequence *sequence,
-			       const struct run *run, const uint8_t *at)
+const uint8_t *known_write_run(GString *out, struct sequence *sequence, const struct run *run,
+			       const uint8_t *at)
 {
-	const bool has_labels = run->context | run->group;
-
 	if (run->base + load32(at) < sequence->clock)
 		return at;
-
-	while (at != run->end) {
-		struct event event;
-		const uint8_t *next;
-
-		if (!has_labels && !(load32(at + 4) & TAG_PAYLOAD))
-			at = write_plain_records(encoder->out, sequence, run, at);
-		if (at == run->end)
-			break;
-
-		next = run_read(run, at, &event);
-		if (!write_event(encoder, sequence, &event, load32(at + 4) >> TAG_SITE_SHIFT, 0))
-			break;
-		at = next;
-	}
-	return at;
+	if (run->context | run->group)
+		return write_run(out, sequence, *run, at);
+	return write_run(out, sequence,
+			 (struct run){ run->thread, at, run->end, .base = run->base }, at);
 }

@@ -81,5 +81,5 @@ static inline bool known_write_plain(GString *out, struct sequence *sequence,
 bool known_write(struct encoder *encoder, struct sequence *sequence, const struct event *event,
 		 uint64_t track);
 /* Writes the records from `at`, and returns the first that it cannot, or the end. */
-const uint8_t *known_write_run(struct encoder *encoder, struct sequence *sequence,
-			       const struct run *run, const uint8_t *at);
+const uint8_t *known_write_run(GString *out, struct sequence *sequence, const struct run *run,
+			       const uint8_t *at);
