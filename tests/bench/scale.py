@@ -30,6 +30,7 @@ class Work:
     events: int
     threads: int = 1
     processes: int = 1
+    region: str = ""
 
 
 @dataclass
@@ -56,15 +57,16 @@ def own_memory_mib(pid: int) -> float:
     return int(found[1]) / 1024 if found else 0
 
 
-def record(bench: Bench, work: Work, name: str = "work.pftrace") -> Cost:
-    """With the name "-", the trace is thrown away."""
+def record(bench: Bench, work: Work, kind: str = "perfetto", to_file: bool = True) -> Cost:
     each = work.events // work.threads // work.processes // 4 * 4
     events = each * work.threads * work.processes
     program = shlex.quote(str(bench.build / "bench/scale"))
     script = f"echo {work.loop} {each} | {program} {work.threads} >/dev/null &\n" * work.processes
-    trace = name if name == "-" else bench.scratch / name
-    command: list[Word] = [bench.build / "bin/tracectl", "record", "-o", trace]
-    command += ["sh", "-c", f"read go\n{script}wait"]
+    if work.region:
+        script = f"export TRACEDD_BUFFER={work.region}\n{script}"
+    trace = bench.scratch / "work.trace"
+    command: list[Word] = [bench.build / "bin/tracectl", "record", "--format", kind]
+    command += ["-o", trace if to_file else "-", "sh", "-c", f"read go\n{script}wait"]
     floor, cpu, peak = floor_ns(bench), 0, 0.0
 
     with background(*command, stdin=PIPE, stdout=DEVNULL, stderr=PIPE) as process:
@@ -75,13 +77,12 @@ def record(bench: Bench, work: Work, name: str = "work.pftrace") -> Cost:
                 cpu, peak = process_cpu_ns(daemon), max(peak, own_memory_mib(daemon))
                 time.sleep(0.002)
         expect_summary(process.communicate()[1], events)
-    if isinstance(trace, Path):
-        trace.unlink()
+    trace.unlink(missing_ok=True)
     return Cost(floor, cpu / events, peak)
 
 
-def typical(bench: Bench, work: Work, name: str = "work.pftrace") -> list[tuple[float, float]]:
-    costs = [record(bench, work, name) for _ in range(TRIES)]
+def typical(bench: Bench, work: Work, kind: str = "perfetto") -> list[tuple[float, float]]:
+    costs = [record(bench, work, kind) for _ in range(TRIES)]
     return [(cost.floor_ns, cost.ns) for cost in costs]
 
 
@@ -97,7 +98,7 @@ def varied(bench: Bench) -> Figures:
 
 def as_json(bench: Bench) -> Figures:
     for loop in PLAIN_LOOPS + OTHER_LOOPS:
-        yield against_floor(loop, typical(bench, Work(loop, M // 2, 8), "work.json"))
+        yield against_floor(loop, typical(bench, Work(loop, M // 2, 8), "json"))
 
 
 def crowds(bench: Bench) -> Figures:
@@ -161,15 +162,16 @@ def tenfold(label: str, small: Cost, large: Cost) -> Figures:
     yield Figure(f"{label}, memory", large.peak_mib, "MiB", at_most=round(small.peak_mib + 8))
 
 
-def growth(name: str, bench: Bench) -> Figures:
+def growth(kind: str, bench: Bench) -> Figures:
+    """With a region that both sizes fill, since the daemon holds up to one at the end."""
     for loop in PLAIN_LOOPS + OTHER_LOOPS:
-        small, large = (record(bench, Work(loop, n * M, 8), name) for n in (2, 20))
-        yield from tenfold(loop, small, large)
+        works = (Work(loop, n * M, 8, region="4M") for n in (4, 40))
+        yield from tenfold(loop, *(record(bench, work, kind, to_file=False) for work in works))
 
 
 def long_stream(bench: Bench) -> Figures:
-    small, large = (record(bench, Work("spans", n * STREAM_EVENTS_PER_GB), "-") for n in (1, 10))
-    yield from tenfold("10 GB against 1", small, large)
+    works = (Work("spans", n * STREAM_EVENTS_PER_GB, region="4M") for n in (1, 10))
+    yield from tenfold("10 GB against 1", *(record(bench, work, to_file=False) for work in works))
 
 
 def large_ring(bench: Bench) -> Figures:
@@ -200,8 +202,8 @@ SCALE_ROWS: dict[str, Callable[[Bench], Figures]] = {
 }
 # Measured only when named.
 LARGE_ROWS: dict[str, Callable[[Bench], Figures]] = {
-    "growth": partial(growth, "work.pftrace"),
-    "growth-json": partial(growth, "work.json"),
+    "growth": partial(growth, "perfetto"),
+    "growth-json": partial(growth, "json"),
     "stream-10g": long_stream,
     "ring-1g": large_ring,
 }
