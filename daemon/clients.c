@@ -12,7 +12,7 @@
 #include "daemon/poll.h"
 #include "daemon/procfs.h"
 #include "daemon/session.h"
-#include "proto/event/store.h"
+#include "proto/event/list.h"
 #include "shm/socket.h"
 
 #ifndef SO_PEERPIDFD

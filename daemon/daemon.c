@@ -67,7 +67,7 @@ void daemon_free(struct daemon *daemon)
 	sd_event_source_disable_unref(daemon->tidy_timer);
 	sd_event_source_disable_unref(daemon->export_work);
 	packer_free(&daemon->drained);
-	packer_free(&daemon->repacked);
+	packer_free(&daemon->narrowed);
 	g_array_unref(daemon->found_blocks);
 	g_hash_table_unref(daemon->users);
 	if (daemon->saved_fd >= 0)

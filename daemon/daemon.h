@@ -31,7 +31,7 @@ struct daemon {
 
 	struct timebase timebase;
 	uint64_t clock_offset; /* of its own time namespace */
-	struct packer drained, repacked;
+	struct packer drained, narrowed;
 	GArray *found_blocks;
 	struct outputs *outputs;
 

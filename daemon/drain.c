@@ -5,7 +5,7 @@
 
 #include "daemon/backlog.h"
 #include "daemon/intake.h"
-#include "proto/event/store.h"
+#include "proto/event/list.h"
 
 enum {
 	STRIKES_MAX = 32,

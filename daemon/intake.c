@@ -1,26 +1,13 @@
 #include "daemon/intake.h"
 
+#include "daemon/narrow.h"
 #include "daemon/session.h"
 #include "proto/event/nesting.h"
 
-enum {
-	SHORT_SPANS_DEPTH = 64
-};
-
-/* Where a repacked chunk goes. */
+/* Where a chunk that is made here goes. */
 struct target {
 	struct subscription *subscription;
 	struct thread *thread;
-};
-
-/* The begins at the very end of the open chunk, which a quick end takes back out. */
-struct trailing_begins {
-	struct {
-		const struct category *category;
-		uint64_t time;
-		uint32_t offset;
-	} begins[SHORT_SPANS_DEPTH];
-	unsigned depth;
 };
 
 static uint64_t lost_in(const struct chunk *chunk, bool *ret_opens)
@@ -133,12 +120,12 @@ static void store_packed(void *context, struct chunk *chunk, bool has_memory)
 
 void intake_setup(struct daemon *daemon)
 {
-	packer_init(&daemon->repacked, store_packed);
+	packer_init(&daemon->narrowed, store_packed);
 }
 
 static struct packer *packer_for(struct target *target)
 {
-	struct packer *packer = &target->subscription->session->daemon->repacked;
+	struct packer *packer = &target->subscription->session->daemon->narrowed;
 
 	packer->context = target;
 	packer_set_label(packer, &(struct label){ 0 });
@@ -193,119 +180,6 @@ void intake_settle(struct subscription *subscription)
 		store_pending_gaps(subscription);
 }
 
-/*
- * Most short spans never take up room: see nesting for the rest, which have something inside them
- * or reach over two chunks. Returns whether the record is dealt with.
- */
-static bool cancel_short_span(struct packer *packer, struct trailing_begins *trailing,
-			      const struct record *record, const struct category *category,
-			      uint64_t min_duration)
-{
-	struct chunk *open = packer->open;
-	uint32_t size = open->size;
-
-	if (record_kind(record) == RECORD_END && trailing->depth > 0 && !packer->label_due &&
-	    trailing->begins[trailing->depth - 1].category == category &&
-	    record->time - trailing->begins[trailing->depth - 1].time < min_duration) {
-		open->size = trailing->begins[--trailing->depth].offset;
-		open->events--;
-		return true;
-	}
-
-	packer_prepare(packer, record->time);
-	if (record_kind(record) != RECORD_BEGIN || open->size != size ||
-	    trailing->depth == SHORT_SPANS_DEPTH)
-		trailing->depth = 0;
-	if (record_kind(record) == RECORD_BEGIN) {
-		trailing->begins[trailing->depth].category = category;
-		trailing->begins[trailing->depth].time = record->time;
-		trailing->begins[trailing->depth++].offset = open->size;
-	}
-	return false;
-}
-
-/* Returns whether anything is left of it. */
-static bool narrow_gap(const struct subscription *subscription, struct gap *gap)
-{
-	selection_narrow_gap(&subscription->selection, gap);
-	return gap->last >= subscription->session->since &&
-	       (gap_total(gap) > 0 || gap->n_spans > 0 || gap->flags);
-}
-
-/* Moves the record onto a copy of its payload in `room`, which has only what is no argument. */
-static void strip_arguments(struct record *record, const struct process *process, uint8_t *room)
-{
-	const uint8_t *at = record->payload, *end = at + record->size;
-	uint8_t *kept = room;
-
-	while (at < end) {
-		struct extra extra;
-		const uint8_t *next = extra_read(process, at, &extra);
-		bool is_value = at == record->payload && record_kind(record) == RECORD_COUNTER;
-
-		if (is_value || !extra_is_argument(extra.type))
-			kept = mempcpy(kept, at, (size_t)(next - at));
-		at = next;
-	}
-	record->payload = room;
-	record->size = (uint32_t)(kept - room);
-}
-
-static void repack(struct target *target, const struct chunk *chunk)
-{
-	const struct subscription *subscription = target->subscription;
-	const struct session *session = subscription->session;
-	struct packer *packer = packer_for(target);
-	struct trailing_begins trailing = { .depth = 0 };
-	const uint8_t *previous_end = chunk->bytes;
-	struct cursor cursor;
-	struct record record;
-	struct gap gap;
-	uint8_t stripped[EVENT_PAYLOAD_MAX];
-
-	for (cursor_start(&cursor, chunk); cursor_next(&cursor, UINT64_MAX, &record);
-	     previous_end = cursor.at) {
-		const struct category *category = NULL;
-
-		if ((load32(previous_end + 4) & TAG_KIND) == RECORD_LABEL)
-			packer_set_label(packer, &cursor.label);
-
-		if (record_is_event(record_kind(&record))) {
-			category = record_site(&record, target->thread->process)->category;
-			if (record.time < session->since ||
-			    !selection_has(&subscription->selection, category->index))
-				continue;
-			if (record.size > 0 && session->options->without_arguments)
-				strip_arguments(&record, target->thread->process, stripped);
-		} else if (record_kind(&record) == RECORD_GAP) {
-			gap = record_gap(&record);
-			record.payload = (const uint8_t *)&gap;
-			if (!narrow_gap(subscription, &gap))
-				continue;
-			packer->open->flags |= chunk->flags & CHUNK_SHARED;
-		} else if (record.time < session->since && record_kind(&record) != RECORD_EXIT) {
-			continue;
-		}
-
-		if (!session->filter.min_duration ||
-		    !cancel_short_span(packer, &trailing, &record, category,
-				       session->filter.min_duration))
-			packer_put(packer, &record, category);
-	}
-	packer_flush(packer);
-}
-
-static bool takes_whole(const struct subscription *subscription, const struct chunk *chunk)
-{
-	const struct session *session = subscription->session;
-	bool has_payloads = chunk->size > chunk->events * RECORD_HEAD;
-
-	return chunk->first >= session->since && !(chunk->flags & CHUNK_HAS_GAP) &&
-	       !(chunk->categories & subscription->selection.off_bits) &&
-	       !session->filter.min_duration &&
-	       !(has_payloads && session->options->without_arguments);
-}
-
 void intake_take(struct subscription *subscription, struct thread *thread, struct chunk *chunk,
 		 bool has_memory)
 {
@@ -324,10 +198,10 @@ void intake_take(struct subscription *subscription, struct thread *thread, struc
 	if (thread->tid == 0 && (chunk->flags & CHUNK_EXITS))
 		store_pending_gaps(subscription);
 	store_pending_gap(subscription, thread);
-	if (takes_whole(subscription, chunk))
+	if (narrow_keeps_all(subscription, chunk))
 		store(subscription, thread, chunk);
 	else
-		repack(&target, chunk);
+		narrow_chunk(subscription, chunk, packer_for(&target));
 }
 
 static void store_switch_off(struct subscription *subscription, struct gap *gap)

@@ -14,7 +14,7 @@
 #include "daemon/manager.h"
 #include "daemon/procfs.h"
 #include "daemon/session.h"
-#include "proto/event/store.h"
+#include "proto/event/list.h"
 #include "shm/patterns.h"
 
 #define NAME_FIRST_CHECK_NS (10 * NS_PER_MS)

@@ -87,7 +87,7 @@ void trace_file_open(struct trace_file *file, struct outputs *outputs, int fd, c
 void trace_file_finish(struct trace_file *file, const struct totals *totals)
 {
 	file->totals = *totals;
-	file->totals.heap_records_left_out = format_heap_records_left_out(file->format);
+	file->totals.heap_records_left_out = format_encoder(file->format)->heap_records_left_out;
 	file->totals.states_left_out = format_encoder(file->format)->states_left_out;
 	file->is_finished = true;
 	format_finish(file->format, totals);

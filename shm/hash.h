@@ -33,3 +33,12 @@ static inline unsigned hash_id(const void *key)
 {
 	return (unsigned)hash_word(0, load64(key));
 }
+
+/*
+ * An index into a table of 2^(64 - shift) entries. Keys that count up get one each, which a better
+ * hash would not give them.
+ */
+static inline size_t hash_index(uint64_t key, unsigned shift)
+{
+	return (size_t)(key * 0x9e3779b97f4a7c15 >> shift);
+}

@@ -71,9 +71,9 @@ static void summarise(const struct conversion *conversion, const struct read_res
 		if (!conversion->stage || !g_str_has_prefix(omission->what, "heap profile"))
 			say("not carried over: %s (%" PRIu64 ")", omission->what, omission->count);
 	}
-	if (format_heap_records_left_out(conversion->format))
+	if (format_encoder(conversion->format)->heap_records_left_out)
 		say("not carried over: heap records, which only Perfetto files hold (%" PRIu64 ")",
-		    format_heap_records_left_out(conversion->format));
+		    format_encoder(conversion->format)->heap_records_left_out);
 	if (format_encoder(conversion->format)->states_left_out)
 		say("not carried over: thread states, which only Perfetto files hold (%" PRIu64 ")",
 		    format_encoder(conversion->format)->states_left_out);

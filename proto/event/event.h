@@ -59,9 +59,10 @@ struct event {
 	uint64_t start;   /* of the span, for END and COMPLETE */
 	uint64_t emitted; /* when that was, if the program chose `time`; otherwise 0 */
 	struct thread *thread;
-	struct track *track;     /* NULL: the thread's own, or with tid 0 the process's */
-	const struct site *site; /* for an END, the begin's */
-	struct text name;        /* run-time name, if `bytes` is set; for an END, the begin's */
+	struct track *track; /* NULL: the thread's own, or with tid 0 the process's */
+	const struct site
+		*site;    /* of the thread's process, or tracedd's; for an END, the begin's */
+	struct text name; /* run-time name, if `bytes` is set; for an END, the begin's */
 	uint64_t context, group; /* 0 for none; for an END, the begin's */
 	const uint8_t *extras;
 	uint32_t extras_size;

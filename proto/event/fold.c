@@ -36,12 +36,12 @@ struct frame {
 /* The tables of the track and of its open kept spans lie end to end in `rows`. */
 struct fold_track {
 	struct relay_track base;
-	unsigned depth, kept_depth;
+	unsigned depth, room, kept_depth;
 	uint32_t first_row;
 	uint64_t last;
 	GArray *rows;
 	GArray *row_of_name; /* one past the index, or 0 */
-	struct frame frames[TRACK_DEPTH_MAX + 1];
+	struct frame *frames;
 };
 
 struct fold {
@@ -49,6 +49,7 @@ struct fold {
 	char *patterns;
 	GPtrArray *blanks; /* by name: a row's extras, as a GByteArray, with zeros for the values */
 	GHashTable *names;
+	GString *stem; /* of the keys for the event in hand */
 	GByteArray *extras;
 	uint64_t events;
 };
@@ -71,19 +72,20 @@ static bool is_folded(const struct fold *fold, const struct site *site)
 
 static uint32_t name_of(struct fold *fold, const struct event *event)
 {
-	g_autofree char *category = g_uri_escape_string(event->site->category->name,
-							" !\"#$&'()*+,:;<=>?@[\\]^`{|}", true);
-	g_autofree char *name = text_make_valid(event_name(event));
-	g_autofree char *stem = g_strconcat(KEY_PREFIX, category, "/", name, NULL);
-	uint32_t known = GPOINTER_TO_UINT(g_hash_table_lookup(fold->names, stem));
+	GString *text = g_string_assign(fold->stem, KEY_PREFIX);
+	const char *stem;
+	uint32_t known;
 
-	if (known || strlen(stem) > STEM_MAX || fold->blanks->len == NAMES_MAX)
+	g_string_append_uri_escaped(text, event->site->category->name,
+				    " !\"#$&'()*+,:;<=>?@[\\]^`{|}", true);
+	stem = text_append_valid(g_string_append_c(text, '/'), event_name(event))->str;
+	known = GPOINTER_TO_UINT(g_hash_table_lookup(fold->names, stem));
+	if (known || text->len > STEM_MAX || fold->blanks->len == NAMES_MAX)
 		return known ? known : NAME_KEPT;
 
 	g_ptr_array_add(fold->blanks,
 			add_blank(add_blank(g_byte_array_new(), stem, KEY_COUNT), stem, KEY_SELF));
-	g_hash_table_insert(fold->names, g_steal_pointer(&stem),
-			    GUINT_TO_POINTER(fold->blanks->len - 1));
+	g_hash_table_insert(fold->names, g_strdup(stem), GUINT_TO_POINTER(fold->blanks->len - 1));
 	return fold->blanks->len - 1;
 }
 
@@ -129,6 +131,7 @@ static inline struct row *known_row(const struct fold_track *track, uint32_t nam
 		       : NULL;
 }
 
+/* There must be room for the frame. */
 static inline void begin_folded(struct fold *fold, struct fold_track *track, uint32_t name)
 {
 	track->frames[track->depth++] = (struct frame){ .name = name };
@@ -241,6 +244,10 @@ static void take_begin(struct fold *fold, struct fold_track *track, const struct
 {
 	uint32_t name = classify(fold, track, event);
 
+	if (track->depth == track->room) {
+		track->room = MAX(4, 2 * track->room);
+		track->frames = g_renew(struct frame, track->frames, track->room);
+	}
 	if (G_LIKELY(name != NAME_KEPT)) {
 		begin_folded(fold, track, name);
 		return;
@@ -317,7 +324,7 @@ static void on_event(struct sink *sink, const struct event *event)
 	uint32_t name;
 	bool is_simple = track && !event->track && !event->name.bytes && !event->flags;
 
-	if (is_simple && event->kind == EVENT_BEGIN &&
+	if (is_simple && event->kind == EVENT_BEGIN && track->depth < track->room &&
 	    (name = relay_known_word(&track->base, event->site)) >= NAME_FIRST) {
 		begin_folded(fold, track, name);
 	} else if (is_simple && event->kind == EVENT_END &&
@@ -351,6 +358,7 @@ static void retire(struct relay *relay, struct relay_track *base)
 	struct fold_track *track = (struct fold_track *)base;
 
 	send_tables((struct fold *)relay, track, relay->next);
+	g_free(track->frames);
 	if (track->rows) {
 		g_array_unref(track->rows);
 		g_array_unref(track->row_of_name);
@@ -369,6 +377,7 @@ struct fold *fold_new(const char *patterns, struct sink *next)
 		.patterns = g_strdup(patterns),
 		.blanks = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref),
 		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.stem = g_string_new(NULL),
 		.extras = g_byte_array_new(),
 	};
 	while (fold->blanks->len < NAME_FIRST)
@@ -386,6 +395,7 @@ void fold_free(struct fold *fold)
 	g_hash_table_unref(fold->names);
 	g_ptr_array_unref(fold->blanks);
 	g_byte_array_unref(fold->extras);
+	g_string_free(fold->stem, true);
 	g_free(fold->patterns);
 	g_free(fold);
 }

@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "shm/hash.h"
+
 struct id_node {
 	uint64_t id;
 	const void *scope; /* ids in different scopes have nothing to do with each other */
@@ -28,16 +30,11 @@ void id_map_resize(struct id_map *map);
 void id_map_take_if(struct id_map *map, bool (*take)(struct id_node *, void *context),
 		    void *context);
 
-/*
- * One multiplication gives ids that count up a bucket each, which a better hash would not. Eight in
- * a row share a cache line.
- */
+/* Eight ids in a row share a cache line. */
 static inline struct id_node **id_map_bucket(const struct id_map *map, uint64_t id,
 					     const void *scope)
 {
-	uint64_t hash = (id / 8 + (uintptr_t)scope) * 0x9e3779b97f4a7c15;
-
-	return &map->buckets[hash >> map->shift ^ id % 8];
+	return &map->buckets[hash_index(id / 8 + (uintptr_t)scope, map->shift) ^ id % 8];
 }
 
 static inline struct id_node *id_map_find(const struct id_map *map, uint64_t id, const void *scope)

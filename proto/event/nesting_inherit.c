@@ -1,7 +1,7 @@
 /* How a dump goes on from what a ring has overwritten. */
+#include "proto/event/list.h"
 #include "proto/event/place.h"
 #include "proto/event/state_window.h"
-#include "proto/event/store.h"
 
 void nesting_note_history(struct nesting *closed, struct process *process, uint64_t time)
 {

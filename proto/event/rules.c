@@ -12,16 +12,16 @@ struct rules {
 	unsigned count;
 	struct rule list[RULES_MAX];
 	GPatternSpec *names[RULES_MAX];
+	GString *full_name;                /* of the event in hand: "CATEGORY/NAME" */
 	uint32_t with_slash, named_so_far; /* a bit for each rule */
 };
 
 /* A bit for each rule with that name. */
 static uint32_t rules_named(struct rules *rules, const struct event *event)
 {
-	g_autofree char *name = text_make_valid(event_name(event));
-	g_autofree char *category =
-		rules->with_slash ? g_utf8_make_valid(event->site->category->name, -1) : NULL;
-	g_autofree char *full_name = category ? g_strconcat(category, "/", name, NULL) : NULL;
+	GString *full_name = g_string_assign(rules->full_name, event->site->category->name);
+	size_t name_at = g_string_append_c(full_name, '/')->len;
+	const char *name = text_append_valid(full_name, event_name(event))->str + name_at;
 	uint32_t named = 0;
 
 	for (unsigned i = 0; i < rules->count; i++) {
@@ -29,7 +29,7 @@ static uint32_t rules_named(struct rules *rules, const struct event *event)
 
 		if (pattern && (g_pattern_spec_match_string(pattern, name) ||
 				(rules->with_slash >> i & 1 &&
-				 g_pattern_spec_match_string(pattern, full_name))))
+				 g_pattern_spec_match_string(pattern, full_name->str))))
 			named |= UINT32_C(1) << i;
 	}
 	rules->named_so_far |= named;
@@ -97,6 +97,7 @@ struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *m
 		.matched = matched,
 		.context = context,
 		.count = count,
+		.full_name = g_string_new(NULL),
 	};
 	for (unsigned i = 0; i < count; i++) {
 		rules->list[i] = (struct rule){ NULL, list[i].has_limit, list[i].limit_ns };
@@ -115,6 +116,7 @@ void rules_free(struct rules *rules)
 	for (unsigned i = 0; i < rules->count; i++)
 		g_clear_pointer(&rules->names[i], g_pattern_spec_free);
 	relay_free(&rules->relay);
+	g_string_free(rules->full_name, true);
 	g_free(rules);
 }
 

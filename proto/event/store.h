@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/event/chunk.h"
+#include "proto/event/list.h"
 
 struct shelf {
 	struct process *process;
@@ -30,10 +31,6 @@ struct store {
 	size_t bytes; /* of memory, near enough */
 	size_t n_lanes;
 };
-
-#define LIST_FOREACH(item, queue)                  \
-	for (GList *link_ = (queue)->head, *next_; \
-	     link_ && (next_ = link_->next, (item) = link_->data, 1); link_ = next_)
 
 void store_init(struct store *store);
 void store_free(struct store *store);

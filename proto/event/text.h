@@ -34,3 +34,12 @@ static inline char *text_make_valid(struct text text)
 {
 	return g_utf8_make_valid(text.bytes, (gssize)text.size);
 }
+
+/* Appends what text_make_valid() would give. */
+static inline GString *text_append_valid(GString *out, struct text text)
+{
+	g_autofree char *valid = text_is_valid(text) ? NULL : text_make_valid(text);
+
+	return valid ? g_string_append(out, valid)
+		     : g_string_append_len(out, text.bytes, (gssize)text.size);
+}

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "proto/event/store.h"
+#include "proto/event/list.h"
 #include "proto/event/text.h"
 
 enum {

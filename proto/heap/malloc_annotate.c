@@ -13,7 +13,6 @@
 enum {
 	FIRST_SEQUENCE_ID = 0x60000000, /* clear of those of events, flame graphs and heap graphs */
 	TRACK_EVENT_CATEGORY = SIZED_FIELD(22),
-	TYPE_COUNTER = 4,
 };
 
 struct sample {

@@ -69,8 +69,8 @@ static inline struct json_thread *sources_thread(struct sources *sources, struct
 static inline const struct site_text *
 sources_site(struct sources *sources, struct json_thread *thread, const struct site *site)
 {
-	uint64_t hash = (uint64_t)(uintptr_t)site * 0x9e3779b97f4a7c15;
-	const struct site_text **slot = &sources->site_cache[hash >> (64 - SITE_CACHE_BITS)];
+	const struct site_text **slot =
+		&sources->site_cache[hash_index((uintptr_t)site, 64 - SITE_CACHE_BITS)];
 
 	if (G_UNLIKELY(!*slot || (*slot)->site != site))
 		*slot = sources_find_site(thread->process, site);

@@ -114,11 +114,6 @@ GString *format_out(struct format *format)
 	return format->encoder->out;
 }
 
-uint64_t format_heap_records_left_out(const struct format *format)
-{
-	return format->encoder->heap_records_left_out;
-}
-
 void format_finish(struct format *format, const struct totals *totals)
 {
 	format->encoder->finish(format->encoder, totals);

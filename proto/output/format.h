@@ -29,7 +29,6 @@ struct encoder *format_encoder(struct format *format);
 size_t format_pending(const struct format *format);
 /* The same bytes, for adding whole packets to a Perfetto file. */
 GString *format_out(struct format *format);
-uint64_t format_heap_records_left_out(const struct format *format);
 /* Ends the file; format_take() then gives its last piece. */
 void format_finish(struct format *format, const struct totals *totals);
 /* Gives the next piece in exchange for an empty string, so that nothing needs copying. */

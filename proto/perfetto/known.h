@@ -7,26 +7,10 @@
 #include "proto/event/run.h"
 #include "proto/perfetto/track_table.h"
 
-enum event_type {
-	TYPE_BEGIN = 1,
-	TYPE_END,
-	TYPE_INSTANT,
-	TYPE_COUNTER
-};
-
-_Static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
-		       TYPE_INSTANT == EVENT_INSTANT + 1 && TYPE_COUNTER == EVENT_COUNTER + 1,
-	       "type_of() relies on it");
-
+/* For a plain event's packet, or for all around another's body. */
 enum {
 	PACKET_ROOM = 64
-}; /* for a plain event's packet, or for all around another's body */
-
-/* For any but a COMPLETE. */
-static inline enum event_type type_of(const struct event *event)
-{
-	return (enum event_type)(event->kind + 1);
-}
+};
 
 /* The gaps between a busy thread's events are of one byte or two, in no order to predict. */
 static inline uint8_t *put_delta(uint8_t *at, uint64_t delta)

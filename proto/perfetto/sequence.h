@@ -88,10 +88,10 @@ void sequence_restart(struct sequence *sequence, GString *out);
 /* Notes a time before the clock's. If that keeps happening, the clock is ahead and is set back. */
 void sequence_fell_behind(struct sequence *sequence, GString *out);
 
-/* The key's entry, or the unused one where it would go. Ids that count up rarely collide. */
+/* The key's entry, or the unused one where it would go. */
 static inline struct entry *sequence_slot(const struct sequence *sequence, uint64_t key)
 {
-	size_t i = (size_t)(key * 0x9e3779b97f4a7c15 >> sequence->shift);
+	size_t i = hash_index(key, sequence->shift);
 
 	while (G_UNLIKELY(sequence->entries[i].key != key) && sequence->entries[i].key)
 		i = (i + 1) & sequence->mask;

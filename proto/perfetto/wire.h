@@ -40,6 +40,23 @@ enum field {
 	ANNOTATION_ENTRY = SIZED_FIELD(11),
 };
 
+enum event_type {
+	TYPE_BEGIN = 1,
+	TYPE_END,
+	TYPE_INSTANT,
+	TYPE_COUNTER
+};
+
+_Static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
+		       TYPE_INSTANT == EVENT_INSTANT + 1 && TYPE_COUNTER == EVENT_COUNTER + 1,
+	       "type_of() relies on it");
+
+/* For any but a COMPLETE. */
+static inline enum event_type type_of(const struct event *event)
+{
+	return (enum event_type)(event->kind + 1);
+}
+
 enum perfetto_clock {
 	PERFETTO_REALTIME = 1,
 	PERFETTO_MONOTONIC_COARSE = 4,

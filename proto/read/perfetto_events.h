@@ -16,8 +16,6 @@ enum {
 	EVENT_OLD_FLOW_END = VARINT_FIELD(42),
 	EVENT_DOUBLE_COUNTER_TRACK = VARINT_FIELD(45),
 	EVENT_EXTRA_DOUBLE = FIXED64_FIELD(46),
-
-	TYPE_COUNTER = EVENT_COUNTER + 1, /* the others too are one more than their kinds */
 };
 
 /* One event's fields, but for the repeated ones that become extras. */

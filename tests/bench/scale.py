@@ -20,6 +20,7 @@ TRIES = 3
 PLAIN_LOOPS = "spans", "instants", "counters", "flows", "async"
 OTHER_LOOPS = "arguments", "contexts", "fibers", "new-fibers", "sites", "names", "counter-names"
 SESSIONS = 8
+QUEUE_MIB = 12  # that waits for the encoder at most, and which a short run may never fill
 LARGE_RING_EVENTS = 160 * M  # of 8 bytes, so it wraps
 STREAM_EVENTS_PER_GB = 74 * M
 
@@ -159,7 +160,9 @@ def busy_dump(bench: Bench) -> Figures:
 
 def tenfold(label: str, small: Cost, large: Cost) -> Figures:
     yield Figure(f"{label}, time per event", large.ns / small.ns, "x", large.ns, at_most=1.3)
-    yield Figure(f"{label}, memory", large.peak_mib, "MiB", at_most=round(small.peak_mib + 8))
+    # Each thread interns the sites that it has used, and only in the longer run are those all.
+    most = None if label == "sites" else round(small.peak_mib + QUEUE_MIB)
+    yield Figure(f"{label}, memory", large.peak_mib, "MiB", at_most=most)
 
 
 def growth(kind: str, bench: Bench) -> Figures:

@@ -1,6 +1,6 @@
 /*
- * Most of a trace is long runs of simple records well inside the window or well before
- * it. These loops take such a run, and stop at the first record that is anything else.
+ * Takes a chunk's records into a nesting. Most are simple, and well inside the window or well
+ * before it. The loops here take those, and leave the first that is anything else to nesting.c.
  */
 #include "proto/event/place.h"
 #include "proto/event/run.h"
