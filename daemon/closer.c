@@ -1,5 +1,6 @@
 #include "daemon/closer.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -36,18 +37,22 @@ void close_aside(int fd)
 		close(fd);
 }
 
-void close_greeting(int socket)
+/* An empty message differs from the end by its credentials, for which there is no room. */
+static bool is_all_read(int socket)
 {
 	struct msghdr message = {};
 
-	/* An empty message differs from the end by its credentials, for which there is no room. */
-	if (shutdown(socket, SHUT_RD) == 0 &&
-	    setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) == 0) {
-		(void)recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT);
-		if (!(message.msg_flags & MSG_CTRUNC)) {
-			close(socket);
-			return;
-		}
-	}
-	close_aside(socket);
+	if (setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0)
+		return false;
+	if (recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT) < 0)
+		return errno == EAGAIN;
+	return !(message.msg_flags & MSG_CTRUNC);
+}
+
+void close_greeting(int socket)
+{
+	if (shutdown(socket, SHUT_RD) == 0 && is_all_read(socket))
+		close(socket);
+	else
+		close_aside(socket);
 }

@@ -61,11 +61,12 @@ G_ALWAYS_INLINE static inline uint8_t *put_extras(uint8_t *at, const struct sequ
 G_ALWAYS_INLINE static inline uint8_t *put_counter(uint8_t *at, const struct snippet *track,
 						   const struct event *event)
 {
-	struct extra value = { .type = event->extras[0] };
+	struct extra value;
 
 	if (!track || event->extras_size != EXTRA_WORD_SIZE)
 		return NULL;
 
+	value = (struct extra){ .type = event->extras[0] };
 	extra_read_value(event->extras + sizeof(uint32_t), &value);
 	if (value.type == EXTRA_DOUBLE && !isfinite(value.real))
 		return NULL;
