@@ -69,31 +69,6 @@ static void sign_block(struct writer *writer)
 	writer->used = BLOCK_HEAD;
 }
 
-/* Only what the block says is published is sure to be whole. */
-static void settle_block(struct writer *writer)
-{
-	uint32_t used = atomic_load_explicit(&writer->block->state, memory_order_relaxed);
-
-	if (used == 0)
-		sign_block(writer);
-	else
-		writer->used = used;
-}
-
-__attribute__((cold)) void writer_close(struct writer *writer, bool cut_short)
-{
-	if (!writer->slot)
-		return;
-
-	if (cut_short && writer->block)
-		settle_block(writer);
-	if (cut_short)
-		writer_lose(writer, NULL);
-	writer_finish_block(writer);
-	/* The daemon loads this before it looks for blocks, and so finds the last of them. */
-	atomic_store_explicit(&writer->slot->state, SLOT_EXITED, memory_order_release);
-}
-
 static void forbid_in_place(struct writer *writer)
 {
 	memset(writer->limit, 0, sizeof(writer->limit));
@@ -235,6 +210,15 @@ static bool lock_gap(struct writer *writer)
 					memory_order_acq_rel) != GAP_EMPTY;
 }
 
+__attribute__((cold, noinline)) static void move_gap_into_block(struct writer *writer)
+{
+	if (lock_gap(writer))
+		put(writer, RECORD_GAP, 0, &writer->slot->gap, sizeof(struct gap));
+	atomic_store_explicit(&writer->slot->gap_state, GAP_EMPTY, memory_order_release);
+	atomic_signal_fence(memory_order_seq_cst);
+	writer->losing = false;
+}
+
 static bool start_block(struct writer *writer)
 {
 	struct writer_pool *pool = writer->pool;
@@ -274,12 +258,8 @@ static bool start_block(struct writer *writer)
 	writer->label_changed |=
 		writer->label.context || writer->label.group || writer->label.fiber;
 
-	if (writer->losing) {
-		if (lock_gap(writer))
-			put(writer, RECORD_GAP, 0, &writer->slot->gap, sizeof(struct gap));
-		atomic_store_explicit(&writer->slot->gap_state, GAP_EMPTY, memory_order_release);
-		writer->losing = false;
-	}
+	if (writer->losing)
+		move_gap_into_block(writer);
 	if (wait_start) {
 		put(writer, RECORD_WAIT_BEGIN, rebase(writer, wait_start), NULL, 0);
 		put(writer, RECORD_WAIT_END, delta_now(writer), NULL, 0);
@@ -368,4 +348,32 @@ void writer_lose(struct writer *writer, const struct lost_event *event)
 	/* Pairs with the acquire in reader_take_gap(). */
 	atomic_store_explicit(&slot->gap_state, writer->gap_version | GAP_READY,
 			      memory_order_release);
+}
+
+/* Only what the block says is published is sure to be whole. */
+static void settle_block(struct writer *writer)
+{
+	uint32_t used = atomic_load_explicit(&writer->block->state, memory_order_relaxed);
+
+	if (used == 0)
+		sign_block(writer);
+	else
+		writer->used = used;
+	/* Past this block the daemon would not take it from the slot. It skips a repeated one. */
+	if (writer->losing)
+		move_gap_into_block(writer);
+}
+
+__attribute__((cold)) void writer_close(struct writer *writer, bool cut_short)
+{
+	if (!writer->slot)
+		return;
+
+	if (cut_short && writer->block)
+		settle_block(writer);
+	if (cut_short)
+		writer_lose(writer, NULL);
+	writer_finish_block(writer);
+	/* The daemon loads this before it looks for blocks, and so finds the last of them. */
+	atomic_store_explicit(&writer->slot->state, SLOT_EXITED, memory_order_release);
 }

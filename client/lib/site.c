@@ -126,7 +126,8 @@ uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 	    !process_lock(&guard))
 		return site->kind_;
 
-	if (site_generation(site_id(site)) != process->generation) {
+	/* If a signal handler has forked since the call began, `process` may be the parent's. */
+	if (guard.process == process && site_generation(site_id(site)) != process->generation) {
 		uint16_t category;
 		uint32_t tag;
 

@@ -151,6 +151,15 @@ TEST(thread_goes_on_after_a_signal_handler_jumps_out_of_an_event)
 		     "SELECT count(DISTINCT tid) FROM event", "1");
 }
 
+static void require_stepping(void)
+{
+#ifndef __x86_64__
+	skip_test("only on x86-64 can a program step through itself");
+#endif
+	if (strstr(TEST_CFLAGS, "-fsanitize"))
+		skip_test("a sanitizer's events have too many instructions");
+}
+
 /* The second time the region is full, so that the event is left while it is being counted. */
 TEST_REPEAT(signal_handler_may_jump_out_at_any_instruction_of_an_event, 2)
 {
@@ -158,17 +167,13 @@ TEST_REPEAT(signal_handler_may_jump_out_at_any_instruction_of_an_event, 2)
 	struct child *daemon;
 	uint64_t rounds, seen;
 
-#ifndef __x86_64__
-	skip_test("only on x86-64 can a program step through itself");
-#endif
-	if (strstr(TEST_CFLAGS, "-fsanitize"))
-		skip_test("a sanitizer's events have too many instructions");
+	require_stepping();
 	daemon = start_daemon("");
 	shell_ok("tracectl start");
 	if (_i)
 		freeze(daemon);
 	/* Every third, as the time grows with the square. */
-	rounds = number_in(lines_of(shell_ok("%s jumps steps 3", variables).out)[0]);
+	rounds = number_in(lines_of(shell_ok("%s jumps steps 3 0", variables).out)[0]);
 	thaw(daemon);
 	summary = shell_ok("tracectl stop -o out.pftrace").err;
 
@@ -183,6 +188,25 @@ TEST_REPEAT(signal_handler_may_jump_out_at_any_instruction_of_an_event, 2)
 		return;
 	assert_contains(summary, " 0 lost");
 	assert_trace("out.pftrace", "SELECT count(*) FROM event WHERE name = 'filler'",
+		     formatted("%" PRIu64, rounds));
+}
+
+/* With the table of sites full, each filler is lost, and the next event has its gap to report. */
+TEST(jump_out_of_an_event_keeps_the_count_of_those_lost_before)
+{
+	const char *command = "TRACEDD_WAIT_MS=1 TRACEDD_SITE_BUFFER=16K jumps steps 3 20";
+	struct child *daemon;
+	uint64_t rounds;
+
+	require_stepping();
+	daemon = start_daemon("");
+	shell_ok("tracectl start");
+	freeze(daemon);
+	rounds = number_in(lines_of(shell_ok("%s", command).out)[0]);
+	thaw(daemon);
+	shell_ok("tracectl stop -o out.pftrace");
+	assert_trace("out.pftrace", "SELECT count(*) FROM event WHERE name = 'filler'", "0",
+		     "SELECT sum(lost) + sum(name LIKE 'nnn%') - 20 FROM event",
 		     formatted("%" PRIu64, rounds));
 }
 
@@ -236,4 +260,10 @@ TEST(child_forked_by_a_signal_handler_finishes_the_interrupted_event)
 	shell_ok("tracectl stop -o out.pftrace");
 	assert_trace("out.pftrace", "SELECT count(DISTINCT pid) FROM event WHERE name = 'child'",
 		     forks);
+}
+
+TEST(child_forked_while_a_site_registers_keeps_that_site)
+{
+	require_stepping();
+	ck_assert_str_eq(shell_ok("tracectl record -o out.pftrace forks steps").out, "0\n");
 }

@@ -68,6 +68,41 @@ static int inside_an_event(void)
 	return failures;
 }
 
+#ifdef __x86_64__
+#include "tests/e2e/programs/stepping.h"
+
+/* Up to the first system call, which blocks signals: a trap would then kill. */
+static void fork_at_each_step(int signal, siginfo_t *info, void *context)
+{
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+
+	fork_in_handler(signal);
+	if (is_child || memcmp(info->si_addr, "\x0f\x05", 2) == 0)
+		registers[REG_EFL] &= ~TRAP_FLAG;
+}
+
+/* Prints how many children found the site off. */
+static int inside_a_sites_first_event(void)
+{
+	struct tracedd_site *site = tracedd_site_get(TRACEDD_KIND_INSTANT, "app", "new", NULL, 0);
+	struct sigaction action = { .sa_sigaction = fork_at_each_step, .sa_flags = SA_SIGINFO };
+
+	sigaction(SIGTRAP, &action, NULL);
+	TRACEDD_INSTANT("app", "first");
+	/* So that the steps are neither the loader's nor those of finding the switch. */
+	tracedd_emit(NULL, NULL, 0);
+	if (!tracedd_site_enabled(site))
+		return 1;
+
+	flip_trap_flag();
+	tracedd_emit(site, NULL, 0);
+	if (is_child)
+		_exit(!tracedd_site_enabled(site));
+	printf("%d\n", (int)failures);
+	return forks < HANDLER_FORKS;
+}
+#endif
+
 static void burst(long events)
 {
 	while (events-- > 0)
@@ -95,5 +130,9 @@ int main(int argc, char **argv)
 		return inside_a_scope();
 	if (argc == 2 && strcmp(argv[1], "handler") == 0)
 		return inside_an_event();
+#ifdef __x86_64__
+	if (argc == 2 && strcmp(argv[1], "steps") == 0)
+		return inside_a_sites_first_event();
+#endif
 	return leaving_a_backlog();
 }

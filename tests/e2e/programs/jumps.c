@@ -1,4 +1,7 @@
-/* Leaves events by siglongjmp() from a signal handler. Usage: jumps faults | steps STRIDE */
+/*
+ * Leaves events by siglongjmp() from a signal handler.
+ * Usage: jumps faults | steps STRIDE LARGE_SITES
+ */
 #include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
@@ -51,11 +54,7 @@ static int faults(void)
 }
 
 #ifdef __x86_64__
-/* While the flag is set, each instruction raises SIGTRAP. */
-__attribute__((noinline)) static void flip_trap_flag(void)
-{
-	__asm__ volatile("pushf; xorq $0x100, (%%rsp); popf" ::: "memory", "cc");
-}
+#include "tests/e2e/programs/stepping.h"
 
 static void step_through_copy(const char *text)
 {
@@ -64,14 +63,25 @@ static void step_through_copy(const char *text)
 	flip_trap_flag();
 }
 
+static void reach_large_sites(long count)
+{
+	static char name[1000];
+
+	memset(name, 'n', sizeof(name) - 1);
+	for (uint32_t line = 0; line < count; line++)
+		tracedd_emit(tracedd_site_get(TRACEDD_KIND_INSTANT, "app", name, NULL, line), NULL,
+			     0);
+}
+
 /* Leaves an event that changes blocks ever later, until it completes. Prints the rounds. */
-static int steps(long stride)
+static int steps(long stride, long large_sites)
 {
 	static char filler[7950], text[250];
 	long rounds = 0;
 
 	memset(filler, 'f', sizeof(filler) - 1);
 	copy(memset(text, 't', sizeof(text) - 1));
+	reach_large_sites(large_sites);
 	do
 		TRACEDD_INSTANT("app", "filler", TRACEDD_ARG("text", filler));
 	while (!attempt(step_through_copy, text, ++rounds * stride));
@@ -85,8 +95,8 @@ int main(int argc, char **argv)
 	sigaction(SIGSEGV, &(struct sigaction){ .sa_handler = jump_at_last }, NULL);
 	sigaction(SIGTRAP, &(struct sigaction){ .sa_handler = jump_at_last }, NULL);
 #ifdef __x86_64__
-	if (argc == 3 && strcmp(argv[1], "steps") == 0)
-		return steps(strtol(argv[2], NULL, 10));
+	if (argc == 4 && strcmp(argv[1], "steps") == 0)
+		return steps(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
 #endif
 	return argc == 2 && strcmp(argv[1], "faults") == 0 ? faults() : 2;
 }
