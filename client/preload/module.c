@@ -101,18 +101,25 @@ bool module_identify(uintptr_t address, struct module_identity *ret)
 {
 	struct dl_phdr_info module;
 	const uint8_t *build_id = NULL;
+	struct file_stamp stamp;
+	struct stat file;
 	size_t size;
 
 	if (!module_find(address, &module))
 		return false;
 
 	memset(ret, 0, sizeof(*ret));
+	path_of(&module, ret->path);
 	size = build_id_of(&module, &build_id);
+	if (size == 0 && stat(ret->path, &file) == 0) {
+		stamp = file_stamp_of(&file);
+		build_id = (const uint8_t *)&stamp;
+		size = sizeof(stamp);
+	}
 	if (build_id && size <= BUILD_ID_MAX) {
 		ret->build_id_size = (uint32_t)size;
 		memcpy(ret->build_id, build_id, size);
 	}
-	path_of(&module, ret->path);
 	return true;
 }
 

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "shm/module.h"
+
 struct function {
 	uint64_t start, size;
 	const char *name;
@@ -81,14 +83,15 @@ static void read_functions(struct module *module, Dwfl_Module *file)
 	g_array_sort(module->functions, compare_functions);
 }
 
-static bool has_build_id(Dwfl_Module *file, GBytes *wanted)
+static bool has_build_id(Dwfl_Module *file, struct file_stamp stamp, GBytes *wanted)
 {
 	const unsigned char *bytes = NULL;
 	GElf_Addr address;
 	int size = dwfl_module_build_id(file, &bytes, &address);
-	g_autoptr(GBytes) found = g_bytes_new(bytes, size > 0 ? (size_t)size : 0);
+	g_autoptr(GBytes) found =
+		size > 0 ? g_bytes_new(bytes, (size_t)size) : g_bytes_new(&stamp, sizeof(stamp));
 
-	return g_bytes_equal(found, wanted);
+	return g_bytes_equal(found, wanted) || (size <= 0 && g_bytes_get_size(wanted) == 0);
 }
 
 static void read_file(struct module *module, const char *path, GBytes *build_id)
@@ -105,7 +108,8 @@ static void read_file(struct module *module, const char *path, GBytes *build_id)
 	if (!file && fd >= 0)
 		close(fd);
 
-	if (file && dwfl_report_end(session, NULL, NULL) == 0 && has_build_id(file, build_id))
+	if (file && dwfl_report_end(session, NULL, NULL) == 0 &&
+	    has_build_id(file, file_stamp_of(&status), build_id))
 		read_functions(module, file);
 	dwfl_end(session);
 }

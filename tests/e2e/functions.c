@@ -185,6 +185,10 @@ TEST(libraries_and_plugins_have_their_own_names_or_offsets)
 		     "parent = 'plugins'",
 		     "3");
 
+	shell_ok("for name in one two; do gcc" FLAGS
+		 "-shared -fPIC -Wl,--build-id=none plugin.c -DNAME=$name -o $name.so; done");
+	assert_calls("reloads one.so two.so", "run 2\nrun;one 1\nrun;two 1\n");
+
 	/* Such a program's stub for a function is that function's address everywhere. */
 	write_file("main.c", "void run(void);\n"
 			     "int main(void) { void (*volatile call)(void) = run; call(); }\n");

@@ -111,6 +111,12 @@ TEST(plugins_at_one_address_keep_their_own_names)
 	assert_row(csv_of(""), "*;main;plugins;run;one", "2,22,22,22");
 	assert_row(csv_of(""), "*;main;plugins;run;two", "1,22,22,22");
 	assert_row(csv_of(""), "*;main;plugins;run;c.so+0x*", "1,22,22,22");
+
+	/* The first may be gone before its names are read, but must not get those of the second. */
+	shell_ok("build() { " COMPILE "-shared -fPIC -Wl,--build-id=none plugin.c \"$@\"; }; "
+		 "build -DNAME=one -DSIZE=11 -o a.so && build -DNAME=two -DSIZE=22 -o b.so");
+	shell_ok(RECORD "reloads a.so b.so");
+	assert_row(csv_of(""), "*;two", "1,22,22,22");
 }
 
 static const char cxx_source[] =
