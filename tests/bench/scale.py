@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from statistics import median
 from subprocess import DEVNULL, PIPE
 
 from harness import Failure, Word, background, expect_summary, process_cpu_ns, start_daemon
