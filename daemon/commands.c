@@ -387,6 +387,12 @@ static bool run_status(struct command *command)
 	return true;
 }
 
+bool commands_may_drain(const Control__Request *request)
+{
+	return request->command != CONTROL__REQUEST__COMMAND__NEXT_FILE &&
+	       request->command != CONTROL__REQUEST__COMMAND__WATCH;
+}
+
 void commands_run(struct connection *connection, Control__Request *request)
 {
 	static bool (*const handlers[])(struct command *) = {

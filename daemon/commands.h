@@ -4,3 +4,4 @@
 #include "daemon/connection.h"
 
 void commands_run(struct connection *connection, Control__Request *request);
+bool commands_may_drain(const Control__Request *request);

@@ -5,6 +5,7 @@
 #include "daemon/closer.h"
 #include "daemon/commands.h"
 #include "daemon/listen.h"
+#include "daemon/poll.h"
 #include "daemon/report.h"
 #include "daemon/session.h"
 #include "daemon/tidy.h"
@@ -12,7 +13,8 @@
 #include "shm/socket.h"
 
 enum {
-	MESSAGES_PER_TURN = 16
+	MESSAGES_PER_TURN = 16,
+	TURNS_WAITED_MAX = 128, /* twice the slices of the largest region */
 };
 
 void connection_free(struct connection *connection)
@@ -27,6 +29,8 @@ void connection_free(struct connection *connection)
 	export_free(connection->dump);
 	if (connection->dump_reply)
 		control__reply__free_unpacked(connection->dump_reply, NULL);
+	if (connection->postponed)
+		control__request__free_unpacked(connection->postponed, NULL);
 	charge_release(&connection->dump_charge);
 
 	g_queue_unlink(&connection->daemon->connections, &connection->link);
@@ -47,7 +51,8 @@ static void update_events(struct connection *connection)
 			  : connection->is_attached ? EPOLLRDHUP
 						    : 0;
 
-	if (connection->out->len > 0 || connection->has_last_reply)
+	/* A socket with room brings a postponed request back in each turn. */
+	if (connection->out->len > 0 || connection->has_last_reply || connection->postponed)
 		events = EPOLLOUT;
 	if (connection->watcher)
 		events |= EPOLLIN;
@@ -73,6 +78,24 @@ void connection_reply(struct connection *connection, const Control__Reply *reply
 	update_events(connection);
 }
 
+/* A command drains all that its user's programs hold, which must not keep other users waiting. */
+static void run_when_caught_up(struct connection *connection)
+{
+	Control__Request *request = connection->postponed;
+	bool waits = !connection->daemon->is_private && commands_may_drain(request) &&
+		     connection->turns_waited++ < TURNS_WAITED_MAX &&
+		     !poll_catch_up(connection->daemon, &connection->peer, connection->asked_at);
+
+	(void)sd_event_source_set_priority(connection->source, waits ? SD_EVENT_PRIORITY_IDLE
+								     : SD_EVENT_PRIORITY_NORMAL);
+	if (waits)
+		return;
+
+	connection->postponed = NULL;
+	commands_run(connection, request);
+	control__request__free_unpacked(request, NULL);
+}
+
 /* False if the other end is gone. */
 static bool receive(struct connection *connection)
 {
@@ -85,8 +108,8 @@ static bool receive(struct connection *connection)
 
 	connection->has_request = true;
 	if (r == 0) {
-		commands_run(connection, (Control__Request *)request);
-		protobuf_c_message_free_unpacked(request, NULL);
+		connection->postponed = (Control__Request *)request;
+		connection->asked_at = clock_now();
 	} else if (r == -EMFILE) {
 		report_error(connection, "the daemon is out of file descriptors; raise its limit");
 	} else if (r == -EBADMSG || r == -EMSGSIZE) {
@@ -129,6 +152,8 @@ static int on_ready(sd_event_source *source, int fd, uint32_t events, void *user
 	/* The request of somebody who has given up waiting is not carried out. */
 	if (alive)
 		alive = connection->has_request ? send_some(connection) : receive(connection);
+	if (alive && connection->postponed)
+		run_when_caught_up(connection);
 	alive = alive && receive_watching(connection);
 
 	if (connection->is_attached && (!alive || (events & EPOLLRDHUP))) {

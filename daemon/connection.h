@@ -20,6 +20,10 @@ struct connection {
 	int passed_fd;
 	bool has_request, has_last_reply;
 
+	Control__Request *postponed; /* until its user's programs are drained up to `asked_at` */
+	uint64_t asked_at;
+	unsigned turns_waited;
+
 	struct session *awaited; /* it is among that one's waiters */
 	bool started_session;
 	bool is_attached;        /* and stops it by hanging up */

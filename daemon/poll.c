@@ -80,6 +80,22 @@ void poll_thoroughly(struct daemon *daemon, const struct peer *asker, bool with_
 	advance_sessions(daemon, asker);
 }
 
+bool poll_catch_up(struct daemon *daemon, const struct peer *asker, uint64_t time)
+{
+	struct producer *producer;
+	bool caught_up = true;
+
+	timebase_cut(&daemon->timebase, timebase_read_clocks());
+	LIST_FOREACH(producer, &daemon->producers) {
+		if (producer_is_traced(producer) && peer_sees(asker, producer->uid) &&
+		    producer->drained_until < time) {
+			drain(producer, DRAIN_SLICE);
+			caught_up &= !producer->is_behind || producer->drained_until >= time;
+		}
+	}
+	return caught_up;
+}
+
 /* The longest that the sessions allow, or 0 if none runs. */
 static uint64_t longest_interval(const struct daemon *daemon, bool *ret_backed_up)
 {

@@ -11,3 +11,8 @@ void poll_resume(struct daemon *daemon);
  * call. Nobody has to wait for the backlog of programs that are not theirs.
  */
 void poll_thoroughly(struct daemon *daemon, const struct peer *asker, bool with_names);
+/*
+ * Drains a slice of each backlog that poll_thoroughly() would take at once. Returns whether nothing
+ * from before `time` is left.
+ */
+bool poll_catch_up(struct daemon *daemon, const struct peer *asker, uint64_t time);

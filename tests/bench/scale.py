@@ -177,11 +177,11 @@ def long_stream(bench: Bench) -> Figures:
 
 
 def large_ring(bench: Bench) -> Figures:
-    with bench.session("-b", "1G", program="scale") as (daemon, worker):
+    with bench.session("-b", "1G") as (daemon, worker):
         for label in "first round", "second round":
             floor, before = worker.time("floor", BURST), daemon.cpu_ns()
             lost_before = daemon.counts()[1]
-            worker.time("spans", LARGE_RING_EVENTS)
+            worker.time("span", LARGE_RING_EVENTS)
             wait_until(lambda: sum(daemon.counts()) == worker.emitted, "the events to be counted")
             cost = (daemon.cpu_ns() - before) / LARGE_RING_EVENTS
             yield against_floor(f"1G ring, {label}", [(floor, cost)])

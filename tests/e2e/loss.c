@@ -242,9 +242,16 @@ TEST(recording_goes_on_after_a_process_has_left_a_backlog)
 	assert_contains(summary, " 0 lost");
 }
 
-static const bool dies_first[] = { false, true };
+static const struct {
+	bool dies;
+	const char *wait;
+} backlog_takers[] = {
+	{ false, "until grep -q last out.json; do sleep 0.02; done" },
+	{ true, "until grep -q last out.json; do sleep 0.02; done" },
+	{ false, "true" }, /* the next command */
+};
 
-TEST_EACH(backlog_that_is_drained_in_slices_keeps_its_order, dies_first)
+TEST_EACH(backlog_that_is_drained_in_slices_keeps_its_order, backlog_takers)
 {
 	enum {
 		ROUNDS = 200,
@@ -264,12 +271,11 @@ TEST_EACH(backlog_that_is_drained_in_slices_keeps_its_order, dies_first)
 		    "thread %d; async-begin app job 1 n=%d; %s thread %d; %s async-end app job 1",
 		    1 + i % THREADS, i, padding->str, 1 + i * i % THREADS, padding->str);
 	ask(puppet, "instant app last; leave");
-	if (dies_first[_i])
+	if (backlog_takers[_i].dies)
 		finish_with(puppet, SIGKILL);
 	thaw(daemon);
 
-	/* Any command would drain all at once. */
-	shell_ok("until grep -q last out.json; do sleep 0.02; done");
+	shell_ok("%s", backlog_takers[_i].wait);
 	ck_assert_uint_eq(summary_count(shell_ok("tracectl stop -s pad").err, "events"),
 			  2 * ROUNDS * PADDINGS);
 	shell_ok("tracectl stop");
