@@ -85,6 +85,15 @@ TEST_EACH(calls_nest_however_they_are_left, compilers)
 		     "signal_stack;descend;descend;interrupt 1\n"
 		     "signal_stack;descend;descend;interrupt;jump_from_handler 1\n"
 		     "signal_stack;descend;descend;interrupt;jump_from_handler;jump 1\n");
+	assert_calls("./a.out upwards",
+		     "upwards 1\n"
+		     "upwards;after 1\n"
+		     "upwards;on_own_signal_stack 2\n"
+		     "upwards;on_own_signal_stack;interrupt 2\n"
+		     "upwards;on_own_signal_stack;interrupt;jump 1\n"
+		     "upwards;on_own_signal_stack;interrupt;jump_from_handler 1\n"
+		     "upwards;on_own_signal_stack;interrupt;jump_from_handler;jump 1\n"
+		     "upwards;on_own_signal_stack;leaf 1\n");
 	assert_calls("./a.out fibers", "descend 1\n"
 				       "descend;descend 1\n"
 				       "descend;descend;yield 1\n"

@@ -3,12 +3,21 @@
  * and in all code from clang. Both ways say to which stack pointer they go.
  */
 #include <setjmp.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unwind.h>
 
 #include "client/preload/functions/calls.h"
 #include "client/preload/module.h"
 #include "client/preload/next.h"
+
+static bool stays_on_signal_stack(uintptr_t target)
+{
+	stack_t stack;
+
+	return sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) &&
+	       target - (uintptr_t)stack.ss_sp < stack.ss_size;
+}
 
 /* How many calls are at `target` or further out. */
 static size_t depth_at(uintptr_t target)
@@ -22,8 +31,14 @@ static size_t depth_at(uintptr_t target)
 		while (depth > 0 && stack[depth - 1].sp >= sp)
 			sp = stack[--depth].sp;
 
-	while (depth > 0 && stack[depth - 1].sp < target)
-		depth--;
+	for (; depth > 0 && stack[depth - 1].sp < target; depth--) {
+		uintptr_t inner = sp;
+
+		sp = stack[depth - 1].sp;
+		/* Where the addresses drop, a handler may have interrupted, and may yet return. */
+		if (sp < inner && stays_on_signal_stack(target))
+			break;
+	}
 	return depth;
 }
 

@@ -164,6 +164,33 @@ static void signal_stack(void)
 		abort();
 }
 
+UNSEEN static void jump_within_handler(int number)
+{
+	(void)number;
+	if (!sigsetjmp(landing, 0))
+		jump();
+}
+
+__attribute__((noinline)) static void on_own_signal_stack(void (*handler)(int))
+{
+	char stack[64 * 1024];
+
+	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK },
+		  NULL);
+	interrupt();
+	leaf();
+}
+
+/* Both jumps go upwards from a stack above the interrupted calls. Only the second leaves those. */
+static void upwards(void)
+{
+	on_own_signal_stack(jump_within_handler);
+	if (!sigsetjmp(landing, 1))
+		on_own_signal_stack(jump_from_handler);
+	after();
+}
+
 static volatile sig_atomic_t ticks;
 
 UNSEEN static void set_timer(void)
@@ -278,19 +305,13 @@ UNSEEN int main(int argc, char **argv)
 		const char *name;
 		void (*run)(void);
 	} cases[] = {
-		{ "nesting", nesting },
-		{ "overlap", overlap },
-		{ "jumps", jumps },
-		{ "exits", exits },
-		{ "threads", threads },
-		{ "forks", forks },
-		{ "ticking", ticking },
-		{ "signal_stack", signal_stack },
-		{ "plugins", plugins },
-		{ "fibers", fibers },
-		{ "spike", spike },
-		{ "deep", deep },
-		{ "many_fibers", many_fibers },
+		{ "nesting", nesting }, { "overlap", overlap },
+		{ "jumps", jumps },     { "exits", exits },
+		{ "threads", threads }, { "forks", forks },
+		{ "ticking", ticking }, { "signal_stack", signal_stack },
+		{ "upwards", upwards }, { "plugins", plugins },
+		{ "fibers", fibers },   { "spike", spike },
+		{ "deep", deep },       { "many_fibers", many_fibers },
 	};
 
 	operands = argv + 2;
