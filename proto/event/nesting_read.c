@@ -216,7 +216,7 @@ G_GNUC_NO_INLINE static const uint8_t *send_as_run(const struct place *place,
 			begins[depth + 1] = at;
 			depth += begins_span - ends_span;
 		}
-		last = MAX(last, load32(at) & (uint32_t)-(begins_span | ends_span));
+		last = load32(at);
 		at = record_end(at, tag);
 	}
 	if (at == start)
@@ -225,7 +225,7 @@ G_GNUC_NO_INLINE static const uint8_t *send_as_run(const struct place *place,
 	for (size_t i = 1; i <= depth; i++)
 		stack_push_shown(own, sites[load32(begins[i] + 4) >> TAG_SITE_SHIFT],
 				 cursor->base + load32(begins[i]), place->label);
-	own->last = MAX(own->last, cursor->base + last);
+	own->last = cursor->base + last;
 	own->used = true;
 	place->outlet->totals.events += events;
 	place->outlet->sink->run(place->outlet->sink,

@@ -12,16 +12,27 @@ enum {
 	PACKET_ROOM = 64
 };
 
-/* The gaps between a busy thread's events are of one byte or two, in no order to predict. */
+enum {
+	SHORT_DELTA_MAX = 0x3fff
+};
+
+/*
+ * As a varint. The gaps between a busy thread's events take one byte or two, in no order to
+ * predict.
+ */
+static inline uint64_t short_delta(uint64_t delta, uint64_t takes_two)
+{
+	return delta + (delta & ~UINT64_C(0x7f)) + (takes_two << 7);
+}
+
 static inline uint8_t *put_delta(uint8_t *at, uint64_t delta)
 {
-	uint64_t high = delta >> 7, two = high != 0;
+	uint64_t two = delta > 0x7f;
 
-	if (G_UNLIKELY(high >= 0x80))
+	if (G_UNLIKELY(delta > SHORT_DELTA_MAX))
 		return put_number(at, PACKET_TIMESTAMP, delta);
 
-	store32(at,
-		GUINT32_TO_LE(PACKET_TIMESTAMP | ((delta & 0x7f) | two << 7) << 8 | high << 16));
+	store32(at, GUINT32_TO_LE(PACKET_TIMESTAMP | short_delta(delta, two) << 8));
 	return at + 2 + two;
 }
 
@@ -38,11 +49,21 @@ static inline const struct snippet *known_template(const struct sequence *sequen
 static inline uint8_t *put_plain(uint8_t *packet, uint64_t delta, const struct snippet *template,
 				 enum event_type type)
 {
-	uint8_t *at = put_snippet(put_delta(packet + 2, delta), template);
+	uint64_t two = delta > 0x7f, size = template->size + 3u + two;
+	uint8_t *at;
 
-	*at++ = (uint8_t)type;
-	store16(packet, GUINT16_TO_LE(TRACE_PACKET | (at - packet - 2) << 8));
-	return at;
+	if (G_LIKELY(delta <= SHORT_DELTA_MAX)) {
+		store64(packet, GUINT64_TO_LE(TRACE_PACKET | size << 8 | PACKET_TIMESTAMP << 16 |
+					      short_delta(delta, two) << 24));
+		at = packet + 4 + two;
+	} else {
+		at = put_number(packet + 2, PACKET_TIMESTAMP, delta);
+		size = (size_t)(at - packet) + template->size - 1;
+		store16(packet, GUINT16_TO_LE(TRACE_PACKET | size << 8));
+	}
+	put_snippet(at, template);
+	packet[size + 1] = (uint8_t)type;
+	return packet + size + 2;
 }
 
 /* For a plain event on a thread's own track. It makes no call. */
