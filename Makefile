@@ -105,7 +105,7 @@ $(BUILD)/gen/%.o: $(BUILD)/gen/%.c $(BUILD)/flags | $(GENERATED)
 	$(call step,CC) $(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags | packages $(GENERATED)
-	$(call step,CC) $(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(PACKAGE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(CORE): $(call objects,shm/*.c proto/*/*.c) $(GENERATED:.c=.o) $(BUILD)/sources
 	$(call step,AR) rm -f $@ && $(AR) qcs $@ $(filter %.o,$^)
@@ -125,7 +125,7 @@ LIB_HOT := client/lib/emit.c client/lib/format.c shm/writer.c
 size_flag = $(if $(filter $<,$(LIB_HOT)),,$(if $(filter -O2 -O3,$(CFLAGS)),-Oz))
 
 $(BUILD)/pic/%.o: %.c $(BUILD)/flags
-	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(size_flag) $(LIB_FLAGS) -MMD -MP -c -o $@ $<
+	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(size_flag) $(LIB_FLAGS) -MD -MP -c -o $@ $<
 
 # nodelete: thread destructors and fork handlers must outlive a dlclose().
 # now: no event runs the dynamic linker, which is unsafe in a signal handler.

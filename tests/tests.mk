@@ -12,7 +12,7 @@ TEST_CXX := $(if $(and $(findstring clang,$(CC)),$(filter default,$(origin CXX))
 TEST_FLAGS = -DTEST_SOURCE='"$(CURDIR)"' -DTEST_BUILD='"$(abspath $(BUILD))"' \
 	-DTEST_CC='"$(CC)"' -DTEST_CFLAGS='"$(CFLAGS) $(LDFLAGS)"'
 TEST_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(shell pkg-config --libs check $(DAEMON_PACKAGES) $(TRACECTL_PACKAGES)) -liberty -lm
-TEST_PROGRAM_FLAGS = -D_GNU_SOURCE -I. -Iclient/include $(CPPFLAGS) $(CFLAGS) -MMD -MP -pthread $(LDFLAGS)
+TEST_PROGRAM_FLAGS = -D_GNU_SOURCE -I. -Iclient/include $(CPPFLAGS) $(CFLAGS) -MD -MP -pthread $(LDFLAGS)
 TEST_PROGRAM_LIBS = -L$(BUILD)/lib -Wl,-rpath,$(abspath $(BUILD))/lib -ltracedd
 
 $(BUILD)/obj/tests/%.o: BASE_FLAGS += $(TEST_FLAGS)

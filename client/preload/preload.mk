@@ -13,7 +13,7 @@ preload_objects = $(patsubst %.c,$(BUILD)/preload/%.o,$(wildcard client/preload/
 $(BUILD)/preload/%.o: %.c $(BUILD)/flags | packages
 	$(call step,CC) $(CC) $(BASE_FLAGS) $(WARNINGS) $(CPPFLAGS) $(call unsanitized,$(CFLAGS)) $(LIB_FLAGS) \
 		-fno-builtin-malloc -fno-builtin-calloc -U_FORTIFY_SOURCE -fasynchronous-unwind-tables \
-		-MMD -MP -c -o $@ $<
+		-MD -MP -c -o $@ $<
 
 $(BUILD)/lib/tracedd/libtracedd-functions.so: $(call preload_objects,client/preload/functions/*.c shm/patterns.c shm/socket.c)
 $(BUILD)/lib/tracedd/libtracedd-malloc.so: $(call preload_objects,client/preload/malloc/*.c)

@@ -14,7 +14,7 @@ BENCH_ALIGN := -falign-functions=64 -falign-loops=32
 $(BUILD)/obj/tests/bench/%.o: private BASE_FLAGS += $(BENCH_ALIGN)
 
 $(BUILD)/obj/tests/bench/%.o: tests/bench/%.cc $(BUILD)/flags
-	$(call step,CXX) $(BENCH_CXX) $(BENCH_ALIGN) $(if $(findstring tracy,$*),-isystem $(TRACY_PREFIX)/include/tracy) -MMD -MP -c -o $@ $<
+	$(call step,CXX) $(BENCH_CXX) $(BENCH_ALIGN) $(if $(findstring tracy,$*),-isystem $(TRACY_PREFIX)/include/tracy) -MD -MP -c -o $@ $<
 
 $(BUILD)/bench/shared: $(BENCH_WORKER) $(BENCH_LOOPS) $(BUILD)/lib/libtracedd.so
 	$(call step,LINK) $(link) $(USE_LIBRARY)
