@@ -77,7 +77,7 @@ static uint64_t time_for_bytes(const GQueue *shelves, size_t bytes)
  */
 static struct shelf *choose_victim(const struct store *store, size_t size, size_t *ret_total)
 {
-	struct shelf *shelf, *most_live = NULL, *most_exited = NULL, *oldest = NULL;
+	struct shelf *shelf, *most_live = nullptr, *most_exited = nullptr, *oldest = nullptr;
 	size_t exited_bytes = 0, table_bytes = 0;
 
 	LIST_FOREACH(shelf, &store->shelves) {

@@ -55,7 +55,7 @@ static bool read_site(struct catalog *catalog)
 	text = file;
 	for (unsigned i = 0; i < site.entry.keys; i++) {
 		text += strlen(text) + 1;
-		process_add_site(process, NULL, text, "", 0);
+		process_add_site(process, nullptr, text, "", 0);
 	}
 
 	g_array_set_size(catalog->bits, process->sites->len);

@@ -82,7 +82,7 @@ static bool greet(struct greeting *greeting)
 {
 	struct newcomer *newcomer = &greeting->newcomer;
 	struct daemon *daemon = greeting->daemon;
-	struct producer *producer = NULL;
+	struct producer *producer = nullptr;
 	struct introduction message;
 	ssize_t n;
 
@@ -101,7 +101,7 @@ static bool greet(struct greeting *greeting)
 		if (n != sizeof(message))
 			newcomer->pidfd = pidfd_of(greeting->fd, newcomer->peer.pid);
 		producer = producer_add(daemon, newcomer);
-		newcomer->charge = (struct charge){ 0 };
+		newcomer->charge = (struct charge){};
 	}
 	if (producer)
 		sessions_hold(producer, greeting->fd);
@@ -125,7 +125,7 @@ static int on_greeting(sd_event_source *source, int fd, uint32_t events, void *g
 /* A private daemon's parent is `tracectl record`, which adopts its command's orphans. */
 static bool is_welcome(const struct daemon *daemon, const struct peer *peer)
 {
-	g_autoptr(GArray) ancestors = NULL;
+	g_autoptr(GArray) ancestors = nullptr;
 
 	if (!daemon->is_private || peer->uid == geteuid())
 		return true;

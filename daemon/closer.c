@@ -24,7 +24,7 @@ int start_small_thread(pthread_t *ret, void *(*run)(void *), void *argument)
 static void *run_close(void *fd)
 {
 	close(GPOINTER_TO_INT(fd));
-	return NULL;
+	return nullptr;
 }
 
 void close_aside(int fd)

@@ -13,7 +13,7 @@ struct command {
 	Control__Request *request;
 	const char *name;        /* of the session */
 	char *option;            /* that picks it, for messages */
-	struct session *session; /* or NULL */
+	struct session *session; /* or nullptr */
 	struct destination destination;
 };
 
@@ -145,7 +145,7 @@ static bool check_series(struct command *command, const Control__Options *option
 		if (strlen(options->rules[i]->text) > RULE_TEXT_MAX ||
 		    (options->rules[i]->name &&
 		     (strlen(options->rules[i]->name) > RULE_TEXT_MAX ||
-		      !g_utf8_validate(options->rules[i]->name, -1, NULL))))
+		      !g_utf8_validate(options->rules[i]->name, -1, nullptr))))
 			return refuse(command, "a rule is at most %d bytes of UTF-8",
 				      RULE_TEXT_MAX);
 	return true;
@@ -275,9 +275,9 @@ static void start_dump(struct command *command)
 	session_note_categories_off(session);
 	connection->dump_reply = report_prepare_dump(session);
 	connection->dump_buffer_id = session->buffer_id;
-	connection->dump = session_dump(session, &command->destination,
-					filter_of(command->request->filter, session),
-					&(struct export_owner){ on_dump_done, NULL, connection });
+	connection->dump = session_dump(
+		session, &command->destination, filter_of(command->request->filter, session),
+		&(struct export_owner){ on_dump_done, nullptr, connection });
 }
 
 static bool run_dump(struct command *command)
@@ -355,7 +355,7 @@ static bool run_set(struct command *command)
 
 static bool run_next_file(struct command *command)
 {
-	struct export *series = command->session ? session_series(command->session) : NULL;
+	struct export *series = command->session ? session_series(command->session) : nullptr;
 	struct destination *file = &command->destination;
 
 	if (!series || !file->name || !export_open_file(series, file->fd, file->name))
@@ -425,7 +425,7 @@ void commands_run(struct connection *connection, Control__Request *request)
 
 	command.option = g_str_equal(command.name, "default")
 				 ? g_strdup("")
-				 : g_strconcat(" -s ", command.name, NULL);
+				 : g_strconcat(" -s ", command.name, nullptr);
 	command.session = session_find(connection->daemon, connection->peer.uid, command.name);
 	if (take_destination(&command))
 		(void)handlers[request->command](&command);

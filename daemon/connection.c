@@ -28,9 +28,9 @@ void connection_free(struct connection *connection)
 	tidy_soon(connection->daemon);
 	export_free(connection->dump);
 	if (connection->dump_reply)
-		control__reply__free_unpacked(connection->dump_reply, NULL);
+		control__reply__free_unpacked(connection->dump_reply, nullptr);
 	if (connection->postponed)
-		control__request__free_unpacked(connection->postponed, NULL);
+		control__request__free_unpacked(connection->postponed, nullptr);
 	charge_release(&connection->dump_charge);
 
 	g_queue_unlink(&connection->daemon->connections, &connection->link);
@@ -91,9 +91,9 @@ static void run_when_caught_up(struct connection *connection)
 	if (waits)
 		return;
 
-	connection->postponed = NULL;
+	connection->postponed = nullptr;
 	commands_run(connection, request);
-	control__request__free_unpacked(request, NULL);
+	control__request__free_unpacked(request, nullptr);
 }
 
 /* False if the other end is gone. */
@@ -137,7 +137,7 @@ static bool receive_watching(struct connection *connection)
 		fd = connection->passed_fd;
 		connection->passed_fd = -1;
 		watcher_hear(connection->watcher, (Control__Watching *)message, fd);
-		protobuf_c_message_free_unpacked(message, NULL);
+		protobuf_c_message_free_unpacked(message, nullptr);
 	}
 	return true;
 }

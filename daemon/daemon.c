@@ -25,7 +25,7 @@ int daemon_setup(struct daemon *daemon, bool use_io_uring)
 {
 	int r;
 
-	daemon->users = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	daemon->users = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	daemon->spare_fd = fcntl(daemon->control.fd, F_DUPFD_CLOEXEC, 0);
 	timebase_init(&daemon->timebase, timebase_read_clocks());
 	daemon->clock_offset = procfs_clock_offset(0, 0);
@@ -110,7 +110,7 @@ void daemon_shut_down(struct daemon *daemon)
 		if (session_is_running(session))
 			session_stop(session, CONTROL__SESSION__STATE__STOPPED);
 
-	(void)sd_event_add_time_relative(daemon->event, NULL, CLOCK_MONOTONIC, EXIT_PATIENCE_US, 0,
-					 on_patience_over, daemon);
+	(void)sd_event_add_time_relative(daemon->event, nullptr, CLOCK_MONOTONIC, EXIT_PATIENCE_US,
+					 0, on_patience_over, daemon);
 	daemon_exit_if_done(daemon);
 }

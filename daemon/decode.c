@@ -202,21 +202,21 @@ static bool take_state(struct decoder *decoder, const struct decode_context *con
 	}
 }
 
-/* Returns the end of the record at `at`, or NULL if it is cut short. */
+/* Returns the end of the record at `at`, or nullptr if it is cut short. */
 static inline const uint8_t *frame(const uint8_t *at, const uint8_t *end, struct record *ret)
 {
 	if (end - at < RECORD_HEAD)
-		return NULL;
+		return nullptr;
 
 	*ret = (struct record){ .tag = load32(at + 4) };
 	if (!(ret->tag & TAG_PAYLOAD))
 		return at + RECORD_HEAD;
 	if (end - at < RECORD_PAYLOAD_HEAD)
-		return NULL;
+		return nullptr;
 
 	ret->size = load16(at + RECORD_HEAD);
 	ret->payload = at + RECORD_PAYLOAD_HEAD;
-	return ret->size <= (size_t)(end - ret->payload) ? ret->payload + ret->size : NULL;
+	return ret->size <= (size_t)(end - ret->payload) ? ret->payload + ret->size : nullptr;
 }
 
 /* Whether it is an event with one extra that is a word, and check_extras() would change nothing. */
@@ -297,7 +297,7 @@ ssize_t decode_records(struct decoder *decoder, const struct decode_context *con
 		       uint8_t *bytes, size_t size)
 {
 	const uint8_t *at = bytes, *end = bytes + size, *next;
-	struct segment segment = { 0 };
+	struct segment segment = {};
 	bool has_segment = false;
 
 	for (; at < end; at = next) {
@@ -334,7 +334,7 @@ ssize_t decode_records(struct decoder *decoder, const struct decode_context *con
 
 		if (!record_is_event(kind))
 			packer_put(context->packer,
-				   &(struct record){ .time = record.time, .tag = kind }, NULL);
+				   &(struct record){ .time = record.time, .tag = kind }, nullptr);
 		else if (!take_event(decoder, context, &record))
 			return -EBADMSG;
 		else if (!context->catalog->clock_offset)

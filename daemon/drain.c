@@ -52,7 +52,7 @@ static uint64_t pass_end(const struct pass *pass)
 	return MIN(pass->context.until, pass->context.timebase->cut.ns);
 }
 
-/* NULL only finishes with the previous one. */
+/* nullptr only finishes with the previous one. */
 static void turn_to(struct pass *pass, struct stream *stream)
 {
 	if (pass->stream == stream)
@@ -225,11 +225,11 @@ static void put_gap(struct pass *pass, struct stream *stream, uint64_t count, ui
 static void put_exit(struct pass *pass, struct stream *stream)
 {
 	/* In a chunk of its own, which no session drops. */
-	turn_to(pass, NULL);
+	turn_to(pass, nullptr);
 	turn_to(pass, stream);
 	packer_put(pass->context.packer,
-		   &(struct record){ .time = stream->decoder.last, .tag = RECORD_EXIT }, NULL);
-	turn_to(pass, NULL);
+		   &(struct record){ .time = stream->decoder.last, .tag = RECORD_EXIT }, nullptr);
+	turn_to(pass, nullptr);
 }
 
 static void end_stream(struct pass *pass, uint32_t index, bool cut_short)
@@ -251,7 +251,7 @@ static void end_stream(struct pass *pass, uint32_t index, bool cut_short)
 	whole->last = MAX(whole->last, stream->decoder.last);
 	decoder_free(&stream->decoder, &producer->catalog);
 	g_free(stream);
-	producer->streams->pdata[index] = NULL;
+	producer->streams->pdata[index] = nullptr;
 }
 
 static int drain_losses(struct pass *pass, uint32_t index)
@@ -335,7 +335,7 @@ struct drained drain_producer(struct producer *producer, enum drain_extent exten
 	/* A program that got no answer in time has enlarged the region itself. */
 	if (!producer_is_traced(producer) ||
 	    (!reader->grown && (!atomic_load(&header->grown) || reader_grow(reader) < 0)))
-		return (struct drained){ 0 };
+		return (struct drained){};
 
 	pass_start(&pass, producer);
 	n_slots = reader_slots_used(reader);
@@ -348,7 +348,7 @@ struct drained drain_producer(struct producer *producer, enum drain_extent exten
 	if (atomic_load_explicit(&header->lost, memory_order_relaxed) > 0)
 		put_gap(&pass, &producer->whole,
 			atomic_exchange(&header->lost, 0) % (UINT64_C(1) << 48), 0);
-	turn_to(&pass, NULL);
+	turn_to(&pass, nullptr);
 
 	if (r < 0)
 		producer_give_up(producer, "its region is damaged");

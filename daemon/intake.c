@@ -128,7 +128,7 @@ static struct packer *packer_for(struct target *target)
 	struct packer *packer = &target->subscription->session->daemon->narrowed;
 
 	packer->context = target;
-	packer_set_label(packer, &(struct label){ 0 });
+	packer_set_label(packer, &(struct label){});
 	return packer;
 }
 
@@ -144,10 +144,10 @@ static void store_gap(struct subscription *subscription, struct thread *thread,
 
 static void store_pending_gap(struct subscription *subscription, struct thread *thread)
 {
-	g_autofree struct gap *gap = NULL;
+	g_autofree struct gap *gap = nullptr;
 
 	if (G_UNLIKELY(g_hash_table_size(subscription->gaps) > 0) &&
-	    g_hash_table_steal_extended(subscription->gaps, thread, NULL, (void **)&gap)) {
+	    g_hash_table_steal_extended(subscription->gaps, thread, nullptr, (void **)&gap)) {
 		if (gap_total(gap) > 0 || gap->n_spans > 0 || gap->flags)
 			store_gap(subscription, thread, gap);
 		thread_unref(thread);
@@ -169,7 +169,7 @@ uint64_t intake_pending_lost(const struct subscription *subscription)
 	void *gap;
 
 	g_hash_table_iter_init(&each, subscription->gaps);
-	while (g_hash_table_iter_next(&each, NULL, &gap))
+	while (g_hash_table_iter_next(&each, nullptr, &gap))
 		lost += gap_total(gap);
 	return lost;
 }
@@ -230,7 +230,7 @@ void intake_reselect(struct subscription *subscription, uint64_t time)
 		return;
 
 	store_pending_gaps(subscription);
-	subscription->selection = (struct selection){ NULL, 0 };
+	subscription->selection = (struct selection){ nullptr, 0 };
 	selection_update(&subscription->selection, subscription->producer->process,
 			 subscription->session->categories);
 
@@ -252,7 +252,7 @@ void intake_subscribe(struct session *session, struct producer *producer)
 		.producer = producer,
 		.session_link.data = subscription,
 		.producer_link.data = subscription,
-		.gaps = g_hash_table_new(NULL, NULL),
+		.gaps = g_hash_table_new(nullptr, nullptr),
 	};
 	selection_update(&subscription->selection, producer->process, session->categories);
 	g_queue_push_tail_link(&session->subscriptions, &subscription->session_link);

@@ -24,7 +24,7 @@ static int fail(const char *action, const char *path)
 
 static int open_socket(const char *folder, const char *name, int type, struct listener *listener)
 {
-	g_autofree char *path = g_build_filename(folder, name, NULL);
+	g_autofree char *path = g_build_filename(folder, name, nullptr);
 	struct sockaddr_un address;
 	struct stat status;
 
@@ -61,7 +61,7 @@ static bool is_served(const char *folder)
 
 static int lock_folder(struct folder *folder)
 {
-	g_autofree char *clients = g_build_filename(folder->path, SOCKET_CLIENTS_FOLDER, NULL);
+	g_autofree char *clients = g_build_filename(folder->path, SOCKET_CLIENTS_FOLDER, nullptr);
 	mode_t mask = umask(022);
 	int r = g_mkdir_with_parents(clients, 0755), fd;
 
@@ -90,8 +90,8 @@ int listen_open(struct daemon *daemon, struct folder *folder)
 
 	if (manager_take_sockets(daemon)) {
 		if (daemon->control.fd >= 0 && daemon->clients.fd >= 0 &&
-		    g_unix_set_fd_nonblocking(daemon->control.fd, true, NULL) &&
-		    g_unix_set_fd_nonblocking(daemon->clients.fd, true, NULL))
+		    g_unix_set_fd_nonblocking(daemon->control.fd, true, nullptr) &&
+		    g_unix_set_fd_nonblocking(daemon->clients.fd, true, nullptr))
 			return 0;
 		log_message(LOG_ERR, "systemd must pass a stream and a sequential packet socket; "
 				     "see tracedd.socket");
@@ -144,12 +144,12 @@ void listen_close(struct daemon *daemon, struct folder *folder)
 
 int listen_accept(struct daemon *daemon, const struct listener *listener)
 {
-	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	int fd = accept4(listener->fd, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 	/* Left in the queue, it would wake the loop for ever. */
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE) && daemon->spare_fd >= 0) {
 		close(daemon->spare_fd);
-		fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC);
+		fd = accept4(listener->fd, nullptr, nullptr, SOCK_CLOEXEC);
 		if (fd >= 0) {
 			log_message(LOG_WARNING,
 				    "turned a connection away: out of file descriptors");

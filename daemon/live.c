@@ -8,7 +8,7 @@
 struct live *live_new(struct buffer *buffer, const struct live_stages *stages)
 {
 	struct live *live = g_new0(struct live, 1);
-	struct sink *sink = NULL;
+	struct sink *sink = nullptr;
 
 	if (stages->fold) {
 		live->repack = repack_new(&buffer->store);

@@ -16,7 +16,7 @@ void log_setup(int level)
 
 void log_message(int priority, const char *format, ...)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 	va_list arguments;
 
 	if (priority > most_verbose)

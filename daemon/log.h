@@ -1,8 +1,7 @@
 #pragma once
 
-#include <stdbool.h>
 #include <syslog.h>
 
 /* Messages of a priority after `level` are left out. */
 void log_setup(int level);
-__attribute__((format(printf, 2, 3))) void log_message(int priority, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void log_message(int priority, const char *format, ...);

@@ -49,18 +49,18 @@ static int bad_usage(const char *what, const char *value)
 static int parse_argv(int argc, char **argv, struct arguments *ret)
 {
 	static const struct option options[] = {
-		{ "clock", required_argument, NULL, 'c' },
-		{ "no-io-uring", no_argument, NULL, 'u' },
-		{ "ready-fd", required_argument, NULL, 'r' },
-		{ "private", no_argument, NULL, 'p' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "version", no_argument, NULL, 'v' },
-		{ NULL, 0, NULL, 0 },
+		{ "clock", required_argument, nullptr, 'c' },
+		{ "no-io-uring", no_argument, nullptr, 'u' },
+		{ "ready-fd", required_argument, nullptr, 'r' },
+		{ "private", no_argument, nullptr, 'p' },
+		{ "help", no_argument, nullptr, 'h' },
+		{ "version", no_argument, nullptr, 'v' },
+		{ nullptr, 0, nullptr, 0 },
 	};
 	gint64 fd;
 
 	*ret = (struct arguments){ .use_io_uring = true, .ready_fd = -1 };
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+	for (int option; (option = getopt_long(argc, argv, ":h", options, nullptr)) != -1;) {
 		switch (option) {
 		case 'c':
 			if (!g_str_equal(optarg, "counter") && !g_str_equal(optarg, "boottime"))
@@ -71,7 +71,7 @@ static int parse_argv(int argc, char **argv, struct arguments *ret)
 			ret->use_io_uring = false;
 			break;
 		case 'r':
-			if (!g_ascii_string_to_signed(optarg, 10, 0, INT_MAX, &fd, NULL))
+			if (!g_ascii_string_to_signed(optarg, 10, 0, INT_MAX, &fd, nullptr))
 				return bad_usage("--ready-fd takes a descriptor's number, not",
 						 optarg);
 			ret->ready_fd = (int)fd;
@@ -115,12 +115,12 @@ static int watch_signals(struct daemon *daemon)
 		struct sigaction action;
 
 		/* As under nohup. */
-		if (endings[i] == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0 &&
+		if (endings[i] == SIGHUP && sigaction(SIGHUP, nullptr, &action) == 0 &&
 		    action.sa_handler == SIG_IGN)
 			continue;
 		sigaddset(&blocked, endings[i]);
-		(void)sigprocmask(SIG_BLOCK, &blocked, NULL);
-		r = sd_event_add_signal(daemon->event, NULL, endings[i], on_signal, daemon);
+		(void)sigprocmask(SIG_BLOCK, &blocked, nullptr);
+		r = sd_event_add_signal(daemon->event, nullptr, endings[i], on_signal, daemon);
 	}
 	if (daemon->is_private)
 		(void)prctl(PR_SET_PDEATHSIG, SIGTERM);

@@ -31,7 +31,7 @@ bool manager_take_sockets(struct daemon *daemon)
 
 static void store(const char *name, int fd)
 {
-	g_autofree char *message = g_strconcat("FDSTORE=1\nFDPOLL=0\nFDNAME=", name, NULL);
+	g_autofree char *message = g_strconcat("FDSTORE=1\nFDPOLL=0\nFDNAME=", name, nullptr);
 
 	(void)sd_pid_notify_with_fds(0, false, message, &fd, 1);
 }
@@ -97,7 +97,7 @@ static void adopt_region(struct daemon *daemon, int fd, const char *name)
 	char *rest;
 
 	newcomer.peer.uid = (uid_t)strtoul(name + 1, &rest, 16);
-	newcomer.peer.pid = *rest == '-' ? (pid_t)strtoul(rest + 1, NULL, 16) : 0;
+	newcomer.peer.pid = *rest == '-' ? (pid_t)strtoul(rest + 1, nullptr, 16) : 0;
 	if (newcomer.peer.pid <= 0 ||
 	    !charge_take(daemon, newcomer.peer.uid, RESOURCE_PROGRAMS, &newcomer.charge)) {
 		remove_from_store(name);
@@ -112,14 +112,14 @@ static void adopt_region(struct daemon *daemon, int fd, const char *name)
 
 void manager_start(struct daemon *daemon)
 {
-	char **names = NULL;
+	char **names = nullptr;
 	int n;
 
 	if (daemon->is_private)
 		return;
 
 	n = sd_listen_fds_with_names(true, &names);
-	daemon->is_managed = g_getenv("NOTIFY_SOCKET") != NULL;
+	daemon->is_managed = g_getenv("NOTIFY_SOCKET") != nullptr;
 
 	/* Sessions first, so that they get what waits in the regions. */
 	for (int i = 0; i < n; i++)

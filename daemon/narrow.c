@@ -87,7 +87,7 @@ void narrow_chunk(const struct subscription *subscription, const struct chunk *c
 
 	for (cursor_start(&cursor, chunk); cursor_next(&cursor, UINT64_MAX, &record);
 	     previous_end = cursor.at) {
-		const struct category *category = NULL;
+		const struct category *category = nullptr;
 
 		if ((load32(previous_end + 4) & TAG_KIND) == RECORD_LABEL)
 			packer_set_label(packer, &cursor.label);

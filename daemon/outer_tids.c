@@ -14,15 +14,15 @@ void outer_tids_free(struct outer_tids *tids)
 static void list_threads(struct outer_tids *tids, pid_t pid, uint64_t now)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-	struct outer_tids fresh = { g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-				    now };
+	g_autoptr(GDir) threads = g_dir_open(path, 0, nullptr);
+	struct outer_tids fresh = { g_hash_table_new(nullptr, nullptr),
+				    g_hash_table_new(nullptr, nullptr), now };
 	const char *name;
 
 	while (threads && (name = g_dir_read_name(threads))) {
-		pid_t tid = (pid_t)strtol(name, NULL, 10);
+		pid_t tid = (pid_t)strtol(name, nullptr, 10);
 		void *outer = GINT_TO_POINTER(tid);
-		void *inner = tids->inner_of ? g_hash_table_lookup(tids->inner_of, outer) : NULL;
+		void *inner = tids->inner_of ? g_hash_table_lookup(tids->inner_of, outer) : nullptr;
 
 		inner = inner ? inner : GINT_TO_POINTER(procfs_inner_tid(pid, tid));
 		g_hash_table_insert(fresh.inner_of, outer, inner);
@@ -40,7 +40,7 @@ pid_t outer_tid(struct outer_tids *tids, pid_t pid, pid_t inner, uint64_t now)
 	    (tids->listed_at != now && !g_hash_table_contains(tids->outer_of, key)))
 		list_threads(tids, pid, now);
 	/* It is asked for once, and the next thread with that number is another. */
-	return g_hash_table_steal_extended(tids->outer_of, key, NULL, &outer)
+	return g_hash_table_steal_extended(tids->outer_of, key, nullptr, &outer)
 		       ? GPOINTER_TO_INT(outer)
 		       : inner;
 }

@@ -28,7 +28,7 @@ struct output {
 	struct outputs *outputs;
 	int fd; /* -1 once it is closed */
 	bool by_line, plain, closing;
-	output_done *done; /* NULL once it is abandoned */
+	output_done *done; /* nullptr once it is abandoned */
 	void *context;
 
 	/* While a thread runs, these are its own. */
@@ -57,7 +57,7 @@ static void report_back(void *argument)
 {
 	const struct output *output = argument;
 
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, nullptr);
 	(void)!write(output->outputs->finished[1], &argument, sizeof(argument));
 }
 
@@ -97,7 +97,7 @@ static void *run_thread(void *argument)
 	else
 		write_piece(output);
 	pthread_cleanup_pop(true);
-	return NULL;
+	return nullptr;
 }
 
 static int on_thread_finished(sd_event_source *source, int fd, uint32_t events, void *userdata)
@@ -106,7 +106,7 @@ static int on_thread_finished(sd_event_source *source, int fd, uint32_t events, 
 
 	(void)source, (void)events, (void)userdata;
 	if (read(fd, &finished, sizeof(finished)) == sizeof(finished)) {
-		pthread_join(((struct output *)finished)->thread, NULL);
+		pthread_join(((struct output *)finished)->thread, nullptr);
 		complete(finished);
 	}
 	return 0;
@@ -135,7 +135,7 @@ static int submit(struct output *output)
 
 	/* It stays in the queue, so it must do nothing when it does go in. */
 	io_uring_prep_nop(entry);
-	io_uring_sqe_set_data(entry, NULL);
+	io_uring_sqe_set_data(entry, nullptr);
 	return start_thread(output);
 }
 
@@ -204,14 +204,14 @@ struct outputs *outputs_new(sd_event *event, bool use_io_uring)
 	*outputs = (struct outputs){ .event = event,
 				     .wants_ring = use_io_uring,
 				     .finished = { -1, -1 } };
-	outputs->abandoned = g_hash_table_new(NULL, NULL);
+	outputs->abandoned = g_hash_table_new(nullptr, nullptr);
 	if (pipe2(outputs->finished, O_CLOEXEC) == 0 &&
 	    sd_event_add_io(event, &outputs->finished_source, outputs->finished[0], EPOLLIN,
 			    on_thread_finished, outputs) >= 0)
 		return outputs;
 
 	outputs_free(outputs);
-	return NULL;
+	return nullptr;
 }
 
 void outputs_free(struct outputs *outputs)
@@ -256,7 +256,7 @@ static void cancel(struct output *output)
 		pthread_cancel(output->thread);
 	} else if ((entry = io_uring_get_sqe(&output->outputs->ring))) {
 		io_uring_prep_cancel(entry, output, 0);
-		io_uring_sqe_set_data(entry, NULL);
+		io_uring_sqe_set_data(entry, nullptr);
 		(void)io_uring_submit(&output->outputs->ring);
 	}
 }
@@ -268,7 +268,7 @@ void output_free(struct output *output)
 
 	/* The kernel or the thread is still at work, so the rest waits for complete(). */
 	if (output_is_busy(output)) {
-		output->done = NULL;
+		output->done = nullptr;
 		g_hash_table_add(output->outputs->abandoned, output);
 		if (!output->closing)
 			cancel(output);
@@ -303,7 +303,7 @@ int output_write(struct output *output, GString *piece)
 	output->error = 0;
 	error = output->plain ? start_thread(output) : submit(output);
 	if (error)
-		output->piece = NULL;
+		output->piece = nullptr;
 	return error;
 }
 

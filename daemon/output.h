@@ -8,7 +8,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <systemd/sd-event.h>
 
 struct outputs;

@@ -150,7 +150,8 @@ static uint64_t drain_in_turn(struct round *round, struct producer *producer, ui
 	freed = drain(producer, DRAIN_SLICE).blocks;
 	took = timer_now() - start;
 	if (took > SLOW_DRAIN_US && g_hash_table_size(producer->daemon->users) > 1) {
-		round->spent_us = round->spent_us ? round->spent_us : g_hash_table_new(NULL, NULL);
+		round->spent_us =
+			round->spent_us ? round->spent_us : g_hash_table_new(nullptr, nullptr);
 		g_hash_table_insert(round->spent_us, uid, GSIZE_TO_POINTER(spent + took));
 		round->slow = g_slist_prepend(round->slow, producer);
 	}
@@ -176,7 +177,7 @@ static int on_poll(sd_event_source *source, uint64_t usec, void *userdata)
 	struct daemon *daemon = userdata;
 	uint64_t previous = daemon->poll_interval_us, interval;
 	uint64_t start = timer_now(), least = INTERVAL_LEAST_US, took;
-	struct round round = { NULL, NULL };
+	struct round round = { nullptr, nullptr };
 	struct producer *producer;
 	bool backed_up;
 
@@ -235,7 +236,7 @@ void poll_resume(struct daemon *daemon)
 
 	/* Never later than it was, or programs that keep starting would put it off for ever. */
 	daemon->poll_interval_us = MIN(daemon->poll_interval_us, INTERVAL_SMALL_REGION_US);
-	if (sd_event_source_get_enabled(daemon->poll_timer, NULL) <= 0 ||
+	if (sd_event_source_get_enabled(daemon->poll_timer, nullptr) <= 0 ||
 	    sd_event_source_get_time(daemon->poll_timer, &due) < 0 ||
 	    due > timer_now() + daemon->poll_interval_us)
 		timer_arm(daemon->poll_timer, daemon->poll_interval_us);

@@ -41,12 +41,12 @@ uint64_t procfs_clock_offset(pid_t pid, uint64_t if_unknown)
 
 	if (pid)
 		(void)snprintf(path, sizeof(path), "/proc/%d/timens_offsets", pid);
-	line = read_path(path, offsets, sizeof(offsets)) ? strstr(offsets, "boottime") : NULL;
+	line = read_path(path, offsets, sizeof(offsets)) ? strstr(offsets, "boottime") : nullptr;
 	if (!line)
 		return if_unknown;
 
 	seconds = strtoll(line + strlen("boottime"), &line, 10);
-	return (uint64_t)seconds * NS_PER_S + strtoull(line, NULL, 10);
+	return (uint64_t)seconds * NS_PER_S + strtoull(line, nullptr, 10);
 }
 
 bool procfs_name(pid_t pid, pid_t tid, char ret[NAME_SIZE])
@@ -63,24 +63,24 @@ pid_t procfs_inner_tid(pid_t pid, pid_t tid)
 	char status[4096], *line;
 
 	line = read_start(pid, tid, "status", status, sizeof(status)) ? strstr(status, "\nNSpid:\t")
-								      : NULL;
+								      : nullptr;
 	if (!line)
 		return 0;
 
 	/* Its number in each namespace, ending with its own. */
 	*strchrnul(line + 1, '\n') = '\0';
-	return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+	return (pid_t)strtol(strrchr(line, '\t'), nullptr, 10);
 }
 
 int procfs_zombie_status(pid_t pid)
 {
 	char stat[1024];
 	const char *after_name =
-		read_start(pid, pid, "stat", stat, sizeof(stat)) ? strrchr(stat, ')') : NULL;
+		read_start(pid, pid, "stat", stat, sizeof(stat)) ? strrchr(stat, ')') : nullptr;
 
 	/* It is the last field. */
 	return after_name && g_str_has_prefix(after_name, ") Z ")
-		       ? (int)strtol(strrchr(stat, ' '), NULL, 10)
+		       ? (int)strtol(strrchr(stat, ' '), nullptr, 10)
 		       : -1;
 }
 
@@ -95,7 +95,7 @@ void procfs_ancestors(pid_t pid, GArray *ret)
 
 		if (!after_name || strlen(after_name) < 5)
 			break;
-		pid = (pid_t)strtol(after_name + 4, NULL, 10);
+		pid = (pid_t)strtol(after_name + 4, nullptr, 10);
 		g_array_append_val(ret, pid);
 	}
 }

@@ -245,14 +245,14 @@ static const struct producer *find_by_region(struct daemon *daemon, ino_t inode)
 	LIST_FOREACH(producer, &daemon->producers)
 		if (producer->region_inode == inode)
 			return producer;
-	return NULL;
+	return nullptr;
 }
 
 static const char *problem_of(int error)
 {
 	switch (error) {
 	case 0:
-		return NULL;
+		return nullptr;
 	case -EPROTO:
 		return "its libtracedd has another layout version; restart it with this daemon's";
 	case -EBADMSG:
@@ -276,7 +276,7 @@ struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer)
 	const char *problem = problem_of(reader_open(&reader, newcomer->memfd));
 	/* Only now is it known to be a memfd, whose number is unique and whose fstat() is quick. */
 	ino_t inode = problem ? 0 : inode_of(reader.fd);
-	const struct producer *known = problem ? NULL : find_by_region(daemon, inode);
+	const struct producer *known = problem ? nullptr : find_by_region(daemon, inode);
 	pid_t pid = newcomer->peer.pid;
 	char name[NAME_SIZE] = "";
 	struct producer *producer;
@@ -286,7 +286,7 @@ struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer)
 		reader_close(&reader, false);
 		charge_release(&newcomer->charge);
 		claim(known);
-		return NULL;
+		return nullptr;
 	}
 
 	producer = g_new(struct producer, 1);
@@ -331,7 +331,7 @@ struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer)
 		return producer;
 	producer->dead = newcomer->pidfd == -ESRCH;
 	producer_retire(producer);
-	return NULL;
+	return nullptr;
 }
 
 int producer_pidfd(pid_t pid)

@@ -65,7 +65,7 @@ struct newcomer {
 
 /*
  * Takes over all that `newcomer` holds. Once it returns, the region says what to record. Returns
- * NULL if the region was known, or is already done with.
+ * nullptr if the region was known, or is already done with.
  */
 struct producer *producer_add(struct daemon *daemon, struct newcomer *newcomer);
 /* For `struct newcomer`. */

@@ -26,10 +26,10 @@ void report_error(struct connection *connection, const char *format, ...)
 Control__Session *report_describe(const struct session *session, struct description *ret)
 {
 	Control__Session *out = &ret->session;
-	const struct export *stream = session->buffer ? NULL : session->export;
+	const struct export *stream = session->buffer ? nullptr : session->export;
 	uint64_t folded = fold_events(stream          ? stream->fold
 				      : session->live ? session->live->fold
-						      : NULL);
+						      : nullptr);
 	uint64_t end =
 		session_is_running(session) ? clock_now() : MAX(session->stopped, session->started);
 
@@ -45,7 +45,7 @@ Control__Session *report_describe(const struct session *session, struct descript
 	out->output = session->export  ? session->export->name
 		      : session->saver ? session->saver->folder.name
 				       : session->at_end.name;
-	out->restart = session->restart.count > 0 ? (Control__Restart *)&session->restart : NULL;
+	out->restart = session->restart.count > 0 ? (Control__Restart *)&session->restart : nullptr;
 	out->sched = watcher_describe(session->watcher, &ret->sched);
 	out->dumped = session->dumped;
 	out->elapsed_ns = end - session->started;
@@ -65,7 +65,7 @@ Control__Session *report_describe(const struct session *session, struct descript
 	out->has_folded = out->has_rules_named = true;
 	out->folded = folded;
 	out->rules_named = session->live ? rules_named_so_far(session->live->rules) : 0;
-	out->has_matches = out->has_matches_skipped = session->saver != NULL;
+	out->has_matches = out->has_matches_skipped = session->saver != nullptr;
 	out->matches = session->saver ? session->saver->matches : 0;
 	out->matches_skipped = session->saver ? session->saver->skipped : 0;
 	out->lost = session->lost + session_pending_lost(session);
@@ -99,7 +99,7 @@ static Control__Written *describe_written(char *name, uint64_t bytes, const stru
 static void count_processes(const struct daemon *daemon, const struct peer *peer,
 			    Control__Reply *reply)
 {
-	g_autoptr(GHashTable) counted = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) counted = g_hash_table_new(nullptr, nullptr);
 	const struct producer *producer;
 
 	reply->has_processes_visible = reply->has_processes_hidden = true;
@@ -124,7 +124,7 @@ static void send_session(struct connection *connection, const struct session *se
 	reply->n_sessions = 1;
 	count_processes(session->daemon, &session->owner, reply);
 	connection_reply(connection, reply, is_last);
-	reply->sessions = NULL;
+	reply->sessions = nullptr;
 }
 
 void report_session(struct connection *connection, const struct session *session, bool is_last)
@@ -195,7 +195,7 @@ static Control__Process *describe_process(const struct producer *producer)
 	out->name = producer->process->name;
 	out->problem = (char *)producer->problem;
 	for (unsigned i = 0; i < producer->streams->len; i++)
-		out->threads += producer->streams->pdata[i] != NULL;
+		out->threads += producer->streams->pdata[i] != nullptr;
 	return out;
 }
 

@@ -13,8 +13,8 @@ struct description {
 
 Control__Session *report_describe(const struct session *session, struct description *ret);
 
-__attribute__((format(printf, 2, 3))) void report_error(struct connection *connection,
-							const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void report_error(struct connection *connection, const char *format,
+						...);
 /* The session, and how many processes its owner sees. */
 void report_session(struct connection *connection, const struct session *session, bool is_last);
 /* The same, with what it wrote and why it failed. */

@@ -44,12 +44,12 @@ void restart_save(struct daemon *daemon, int fd, bool is_last)
 		log_message(LOG_WARNING, "cannot save the sessions for a restart: %m");
 }
 
-/* Why a session cannot go on, or NULL. */
+/* Why a session cannot go on, or nullptr. */
 static char *obituary(const Control__Saved *saved, const Control__Session *old)
 {
 	if (old->options->mode != CONTROL__OPTIONS__MODE__STREAM)
 		return old->state == CONTROL__SESSION__STATE__RUNNING
-			       ? NULL
+			       ? nullptr
 			       : g_strdup(
 					 old->restart && old->error
 						 ? old->error
@@ -91,15 +91,15 @@ static void restore(struct daemon *daemon, const Control__Saved *saved,
 
 void restart_restore(struct daemon *daemon, int fd)
 {
-	g_autofree uint8_t *bytes = NULL;
+	g_autofree uint8_t *bytes = nullptr;
 	off_t size = lseek(fd, 0, SEEK_END);
-	Control__Saved *saved = NULL;
+	Control__Saved *saved = nullptr;
 
 	if (size >= (off_t)sizeof(uint32_t)) {
 		bytes = g_malloc((size_t)size);
 		if (pread(fd, bytes, (size_t)size, 0) == size &&
 		    load32(bytes) <= (size_t)size - sizeof(uint32_t))
-			saved = control__saved__unpack(NULL, load32(bytes),
+			saved = control__saved__unpack(nullptr, load32(bytes),
 						       bytes + sizeof(uint32_t));
 	}
 	if (!saved) {
@@ -112,5 +112,5 @@ void restart_restore(struct daemon *daemon, int fd)
 	timebase_cut(&daemon->timebase, timebase_read_clocks());
 	for (size_t i = 0; i < saved->n_entries; i++)
 		restore(daemon, saved, saved->entries[i]);
-	control__saved__free_unpacked(saved, NULL);
+	control__saved__free_unpacked(saved, nullptr);
 }

@@ -38,7 +38,7 @@ struct saver *saver_new(struct session *session, struct destination *folder)
 				 .folder = *folder,
 				 .marks = g_array_new(false, false, sizeof(struct mark)) };
 	g_array_set_clear_func(saver->marks, clear_mark);
-	folder->name = NULL;
+	folder->name = nullptr;
 	return saver;
 }
 
@@ -93,8 +93,8 @@ void saver_match(void *context, unsigned rule, const struct event *event)
 	bool is_span = event->kind == EVENT_END || event->kind == EVENT_COMPLETE;
 
 	add_mark(context, event->thread->process,
-		 (struct mark){ NULL, event->time, is_span ? event->time - event->start : 0, rule,
-				event->thread->tid, 0 });
+		 (struct mark){ nullptr, event->time, is_span ? event->time - event->start : 0,
+				rule, event->thread->tid, 0 });
 }
 
 static int crash_rule(const struct saver *saver)
@@ -147,7 +147,7 @@ static char *describe_burst(const struct saver *saver)
 {
 	const struct mark *first = &g_array_index(saver->marks, struct mark, 0);
 	const struct process *process = first->whole->process;
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 
 	g_string_printf(text, "%s in %s (%d)", rule_text(saver, first), process->name,
 			process->pid);
@@ -176,7 +176,7 @@ static void on_done(void *context, struct export *export)
 	struct saver *saver = context;
 
 	export_free(export);
-	saver->export = NULL;
+	saver->export = nullptr;
 	if (!session_is_running(saver->session) && !saver_finish(saver))
 		session_complete(saver->session);
 }
@@ -219,5 +219,5 @@ bool saver_finish(struct saver *saver)
 {
 	if (!saver->export && saver->marks->len > 0 && !saver->orphaned)
 		save(saver);
-	return saver->export != NULL;
+	return saver->export != nullptr;
 }

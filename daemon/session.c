@@ -15,7 +15,7 @@ struct session *session_find(struct daemon *daemon, uid_t uid, const char *name)
 	LIST_FOREACH(session, &daemon->sessions)
 		if (session->owner.uid == uid && g_str_equal(session->name, name))
 			return session;
-	return NULL;
+	return nullptr;
 }
 
 bool sessions_any_running(const struct daemon *daemon)
@@ -37,7 +37,7 @@ void session_complete(struct session *session)
 
 	session->is_complete = true;
 	while ((waiter = g_queue_pop_head(&session->waiters))) {
-		waiter->awaited = NULL;
+		waiter->awaited = nullptr;
 		report_session_end(waiter, session);
 	}
 	if (is_spent)
@@ -192,7 +192,7 @@ void session_free(struct session *session)
 	if (session_is_running(session))
 		halt(session, CONTROL__SESSION__STATE__STOPPED);
 	while ((waiter = g_queue_pop_head(&session->waiters))) {
-		waiter->awaited = NULL;
+		waiter->awaited = nullptr;
 		report_error(waiter, "session '%s' was cleared before its output was complete",
 			     session->name);
 	}
@@ -204,7 +204,7 @@ void session_free(struct session *session)
 	live_free(session->live);
 	buffer_free(session->buffer);
 	destination_clear(&session->at_end);
-	control__options__free_unpacked(session->options, NULL);
+	control__options__free_unpacked(session->options, nullptr);
 	g_ptr_array_unref(session->categories_off);
 	charge_release(&session->charge);
 	tidy_soon(session->daemon);

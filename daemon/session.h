@@ -99,7 +99,7 @@ void session_clear(struct session *session);
 /* An export of its buffer. Takes over `destination`. */
 struct export *session_dump(struct session *session, struct destination *destination,
 			    struct filter filter, const struct export_owner *owner);
-/* The export that is writing files into its folder, or NULL. */
+/* The export that is writing files into its folder, or nullptr. */
 struct export *session_series(const struct session *session);
 /* Its tracectl is gone, and will open no more files. */
 void session_orphan(struct session *session);

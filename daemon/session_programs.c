@@ -64,7 +64,7 @@ static void note_categories_off(const struct subscription *subscription)
 		const char *name = process_category(process, i)->name;
 
 		if (!patterns_match(session->categories, name) &&
-		    !g_ptr_array_find_with_equal_func(off, name, g_str_equal, NULL))
+		    !g_ptr_array_find_with_equal_func(off, name, g_str_equal, nullptr))
 			g_ptr_array_add(off, g_strdup(name));
 	}
 }

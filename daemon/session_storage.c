@@ -80,7 +80,7 @@ void session_renew_buffer(struct session *session)
 static void on_rotated_file(void *session, struct export *export, const struct trace_file *file)
 {
 	(void)export;
-	report_file(session, file, NULL);
+	report_file(session, file, nullptr);
 	if (!file->is_done)
 		session_note_forgetting(session);
 }
@@ -93,7 +93,7 @@ void session_set_up_storage(struct session *session, struct destination *destina
 		if (options->n_rules > 0)
 			session->saver = saver_new(session, destination);
 		session->at_end = *destination;
-		destination->name = NULL;
+		destination->name = nullptr;
 		session_renew_buffer(session);
 		return;
 	}
@@ -103,7 +103,8 @@ void session_set_up_storage(struct session *session, struct destination *destina
 		session, destination,
 		(struct export_stages){ FILTER_ALL, options->fold, options->rotate_size },
 		&(struct export_owner){ session_export_done,
-					options->rotate_size ? on_rotated_file : NULL, session });
+					options->rotate_size ? on_rotated_file : nullptr,
+					session });
 	session->store = &session->export->store;
 }
 
@@ -222,19 +223,19 @@ bool session_finish_output(struct session *session)
 	if (session->saver)
 		return saver_finish(session->saver);
 	if (session->at_end.name)
-		session->export =
-			session_dump(session, &session->at_end, FILTER_ALL,
-				     &(struct export_owner){ session_export_done, NULL, session });
+		session->export = session_dump(
+			session, &session->at_end, FILTER_ALL,
+			&(struct export_owner){ session_export_done, nullptr, session });
 	else if (session->export)
 		export_end(session->export, UINT64_MAX);
-	return session->export != NULL;
+	return session->export != nullptr;
 }
 
 struct export *session_series(const struct session *session)
 {
 	return session->saver                  ? session->saver->export
 	       : session->options->rotate_size ? session->export
-					       : NULL;
+					       : nullptr;
 }
 
 void session_orphan(struct session *session)

@@ -14,9 +14,9 @@ struct change {
 
 /* A thread as the kernel knows it. */
 struct task {
-	struct watch *watch; /* NULL if it only waits to be taken off `changed` */
+	struct watch *watch; /* nullptr if it only waits to be taken off `changed` */
 	int32_t tid;
-	struct thread *lane; /* NULL until it has written events */
+	struct thread *lane; /* nullptr until it has written events */
 	GArray *pending;     /* of struct change */
 	uint64_t last;       /* of its latest record */
 	uint16_t newest;     /* after all that is pending */
@@ -45,7 +45,7 @@ static void put(struct states *states, struct watch *watch, struct thread *lane,
 	record.time = MAX(record.time, states->stored_until);
 	watch->last = MAX(watch->last, record.time);
 	states->packing = lane;
-	packer_put(&states->packer, &record, NULL);
+	packer_put(&states->packer, &record, nullptr);
 }
 
 static void put_state(struct states *states, struct task *task, uint64_t time, uint16_t state)
@@ -134,7 +134,7 @@ static void mark_changed(struct states *states, struct task *task)
 
 static struct task *find_task(const struct watch *watch, int32_t tid)
 {
-	return watch ? g_hash_table_lookup(watch->tasks, GINT_TO_POINTER(tid)) : NULL;
+	return watch ? g_hash_table_lookup(watch->tasks, GINT_TO_POINTER(tid)) : nullptr;
 }
 
 /* For a tid that may be made up. */
@@ -252,8 +252,8 @@ void states_store(struct states *states, uint64_t time)
 
 void states_meet(struct states *states, struct thread *thread)
 {
-	struct watch *watch = thread->tid ? states_find(states, thread->process->pid) : NULL;
-	struct task *task = watch ? task_of(states, watch, thread->tid) : NULL;
+	struct watch *watch = thread->tid ? states_find(states, thread->process->pid) : nullptr;
+	struct task *task = watch ? task_of(states, watch, thread->tid) : nullptr;
 
 	/* A second copy of the library has the same threads, with the same ids. */
 	if (!task || (task->lane && task->lane->subject->id == thread->id))
@@ -298,7 +298,7 @@ struct watch *states_watch(struct states *states, struct thread *whole)
 
 	*watch = (struct watch){ .pid = whole->process->pid,
 				 .whole = thread_ref(whole),
-				 .tasks = g_hash_table_new(NULL, NULL),
+				 .tasks = g_hash_table_new(nullptr, nullptr),
 				 .held_fd = -1 };
 	g_hash_table_insert(states->watches, GINT_TO_POINTER(watch->pid), watch);
 	return watch;
@@ -311,7 +311,7 @@ void states_unwatch(struct states *states, struct watch *watch)
 	tell_dropped(states);
 	TABLE_FOREACH(task, watch->tasks) {
 		end_lane(states, task, 0);
-		task->watch = NULL;
+		task->watch = nullptr;
 		mark_changed(states, task);
 	}
 	g_hash_table_remove(states->watches, GINT_TO_POINTER(watch->pid));
@@ -323,7 +323,8 @@ void states_unwatch(struct states *states, struct watch *watch)
 void states_suppose(struct states *states, struct watch *watch, uint64_t since, int32_t tid,
 		    uint16_t state)
 {
-	struct task *task = may_have_task(states, watch, tid) ? task_of(states, watch, tid) : NULL;
+	struct task *task =
+		may_have_task(states, watch, tid) ? task_of(states, watch, tid) : nullptr;
 
 	/* With no switch since, it is in that state still. */
 	if (task && task->last < since && states->blind_until < since)
@@ -359,7 +360,7 @@ void states_uncover(struct states *states, struct watch *watch)
 		/* Nobody pays for it any longer. */
 		if (!task->lane) {
 			g_hash_table_iter_remove(&task_each);
-			task->watch = NULL;
+			task->watch = nullptr;
 			mark_changed(states, task);
 		}
 	}
@@ -412,7 +413,7 @@ void states_start_over(struct states *states)
 void states_init(struct states *states, const struct states_outlet *outlet)
 {
 	*states = (struct states){ .outlet = *outlet,
-				   .watches = g_hash_table_new(NULL, NULL),
+				   .watches = g_hash_table_new(nullptr, nullptr),
 				   .changed = g_ptr_array_new() };
 	packer_init(&states->packer, deliver);
 	states->packer.context = states;

@@ -11,7 +11,7 @@
 /* Each value of a hash table, which must change only through the iterator ITEM_each. */
 #define TABLE_FOREACH(item, table)                            \
 	for (GHashTableIter item##_each = table_start(table); \
-	     g_hash_table_iter_next(&item##_each, NULL, (void **)&(item));)
+	     g_hash_table_iter_next(&item##_each, nullptr, (void **)&(item));)
 
 static inline GHashTableIter table_start(GHashTable *table)
 {
@@ -25,7 +25,7 @@ static inline GHashTableIter table_start(GHashTable *table)
 struct watch {
 	int32_t pid;
 	unsigned producers;
-	struct thread *whole; /* NULL once it has ended */
+	struct thread *whole; /* nullptr once it has ended */
 	GHashTable *tasks;    /* by tid */
 	bool is_covered;      /* all its threads' switches reach the rings */
 	uint64_t last;        /* of what is stored about it */

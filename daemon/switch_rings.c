@@ -258,7 +258,7 @@ const GArray *switch_rings_read(struct switch_rings *rings, uint64_t until)
 		unsigned before = records->len;
 
 		if (!read_ring(rings, &g_array_index(rings->rings, struct ring, i), until))
-			return NULL;
+			return nullptr;
 		busy += records->len > before;
 	}
 	if (busy > 1)

@@ -33,6 +33,6 @@ uint64_t switch_rings_lost(const struct switch_rings *rings);
 
 /*
  * Takes the records up to `until`, which is in the past. They come in time order and last until the
- * next call. NULL if a ring is damaged.
+ * next call. nullptr if a ring is damaged.
  */
 const GArray *switch_rings_read(struct switch_rings *rings, uint64_t until);

@@ -76,7 +76,7 @@ static int on_tidy(sd_event_source *source, uint64_t usec, void *userdata)
 	if (is_recording)
 		timer_arm(source, TIDY_INTERVAL_US);
 	else if (daemon->exports.length == 0)
-		dl_iterate_phdr(unmap_code, NULL);
+		dl_iterate_phdr(unmap_code, nullptr);
 	return 0;
 }
 
@@ -84,7 +84,7 @@ void tidy_soon(struct daemon *daemon)
 {
 	if (!sessions_any_running(daemon))
 		timer_arm(daemon->tidy_timer, TIDY_IDLE_US);
-	else if (sd_event_source_get_enabled(daemon->tidy_timer, NULL) <= 0)
+	else if (sd_event_source_get_enabled(daemon->tidy_timer, nullptr) <= 0)
 		timer_arm(daemon->tidy_timer, TIDY_INTERVAL_US);
 }
 

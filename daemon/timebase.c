@@ -14,7 +14,7 @@
 
 bool timebase_counter_is_trusted(void)
 {
-	g_autofree char *source = NULL;
+	g_autofree char *source = nullptr;
 
 #if defined(__x86_64__)
 	unsigned a, b, c, features;
@@ -25,7 +25,7 @@ bool timebase_counter_is_trusted(void)
 #endif
 	return g_file_get_contents(
 		       "/sys/devices/system/clocksource/clocksource0/current_clocksource", &source,
-		       NULL, NULL) &&
+		       nullptr, nullptr) &&
 	       g_str_equal(source, TRUSTED_CLOCKSOURCE);
 }
 

@@ -34,7 +34,7 @@ void trace_file_free(struct trace_file *file)
 /* Only the first error counts. */
 static void note_error(struct trace_file *file, int error, bool is_valid)
 {
-	g_autofree char *size = NULL, *kept = NULL;
+	g_autofree char *size = nullptr, *kept = nullptr;
 
 	if (!error || file->error)
 		return;

@@ -6,7 +6,7 @@
 
 struct trace_file {
 	struct format *format;
-	struct output *output; /* NULL until it has been given one, and once it is done */
+	struct output *output; /* nullptr until it has been given one, and once it is done */
 	char *name;
 	struct totals totals;
 	uint64_t bytes; /* written */

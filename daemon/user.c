@@ -16,14 +16,14 @@ struct user {
 
 static bool is_in_group(int socket, gid_t primary, gid_t wanted)
 {
-	g_autofree gid_t *groups = NULL;
+	g_autofree gid_t *groups = nullptr;
 	socklen_t size = 0;
 
 	if (primary == wanted)
 		return true;
 
 	/* The first call only learns the size. */
-	(void)getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+	(void)getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
 	groups = g_malloc(size + sizeof(gid_t));
 	if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
 		return false;
@@ -129,5 +129,5 @@ void charge_release(struct charge *charge)
 	user->bytes -= charge->bytes;
 	if (--user->charges == 0)
 		g_hash_table_remove(charge->daemon->users, GUINT_TO_POINTER(charge->uid));
-	charge->daemon = NULL;
+	charge->daemon = nullptr;
 }

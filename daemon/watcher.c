@@ -45,7 +45,7 @@ static int on_hold_over(sd_event_source *source, uint64_t usec, void *userdata)
 void watcher_hold(struct watcher *watcher, const struct producer *producer, int socket)
 {
 	struct watch *watch =
-		watcher ? states_find(&watcher->states, producer->process->pid) : NULL;
+		watcher ? states_find(&watcher->states, producer->process->pid) : nullptr;
 
 	if (!watch || !watch->order || watch->held_fd >= 0)
 		return;
@@ -183,7 +183,7 @@ void watcher_add(struct watcher *watcher, const struct producer *producer)
 void watcher_remove(struct watcher *watcher, const struct producer *producer)
 {
 	struct watch *watch =
-		watcher ? states_find(&watcher->states, producer->process->pid) : NULL;
+		watcher ? states_find(&watcher->states, producer->process->pid) : nullptr;
 
 	if (!watch || --watch->producers > 0)
 		return;
@@ -265,7 +265,7 @@ void watcher_connect(struct watcher *watcher, struct connection *connection)
 	watcher->rings = switch_rings_new(daemon->event, on_filling, watcher, daemon->clock_offset);
 	watcher->clock_shift = daemon->clock_offset -
 			       procfs_clock_offset(connection->peer.pid, daemon->clock_offset);
-	watcher->absence = NULL;
+	watcher->absence = nullptr;
 	watcher->lost = 0;
 	watcher->is_recounting = watcher->is_recount_due = false;
 	connection->watcher = watcher;
@@ -285,7 +285,7 @@ static void let_go(struct watcher *watcher, const char *error)
 	if (!connection)
 		return;
 
-	connection->watcher = NULL;
+	connection->watcher = nullptr;
 	if (!connection->daemon->exiting)
 		report_error(connection, "%s", error);
 }
@@ -339,7 +339,7 @@ struct watcher *watcher_new(struct session *session)
 	struct watcher *watcher;
 
 	if (!session->options->sched)
-		return NULL;
+		return nullptr;
 
 	watcher = g_new0(struct watcher, 1);
 	watcher->absence = "no tracectl process serves it";
@@ -365,7 +365,7 @@ void watcher_free(struct watcher *watcher)
 Control__Sched *watcher_describe(const struct watcher *watcher, Control__Sched *ret)
 {
 	if (!watcher)
-		return NULL;
+		return nullptr;
 
 	control__sched__init(ret);
 	ret->switches = watcher->states.switches;

@@ -13,7 +13,7 @@
 struct watcher {
 	struct session *session;
 	struct states states;
-	struct connection *connection; /* these two are NULL while no tracectl serves it */
+	struct connection *connection; /* these two are nullptr while no tracectl serves it */
 	struct switch_rings *rings;
 	uint64_t clock_shift; /* from that one's clock to ours */
 	uint64_t last_order;
@@ -27,7 +27,7 @@ struct watcher {
 	const char *absence; /* why no tracectl serves it */
 };
 
-/* All of these take NULL for a session without --sched. */
+/* All of these take nullptr for a session without --sched. */
 struct watcher *watcher_new(struct session *session);
 void watcher_free(struct watcher *watcher);
 void watcher_add(struct watcher *watcher, const struct producer *producer);

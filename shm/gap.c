@@ -42,7 +42,7 @@ static void give_up_on(struct gap *gap, uint8_t flag)
 			remove_span(gap, i);
 }
 
-/* The entry for the track and category of `key`, or NULL if a flag stands for it. */
+/* The entry for the track and category of `key`, or nullptr if a flag stands for it. */
 static struct gap_span *entry_for(struct gap *gap, const struct gap_span *key, uint8_t flag)
 {
 	struct gap_span *span = gap->spans;
@@ -59,7 +59,7 @@ static struct gap_span *entry_for(struct gap *gap, const struct gap_span *key, u
 	if (gap->n_spans == GAP_SPANS && !(gap->flags & flag))
 		give_up_on(gap, has_shared ? GAP_ANY_SHARED : flag);
 	if (gap->flags & flag)
-		return NULL;
+		return nullptr;
 
 	span = &gap->spans[gap->n_spans];
 	*span = (struct gap_span){ key->id, key->category, key->track, 0, 0 };

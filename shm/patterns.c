@@ -41,7 +41,7 @@ static bool starts_with(struct word word, const char *prefix)
 /* fnmatch() may allocate, and this runs inside signal handlers. */
 static bool glob_match(struct word glob, struct word text)
 {
-	const char *star = NULL, *resume = NULL;
+	const char *star = nullptr, *resume = nullptr;
 
 	while (text.at < text.end) {
 		if (glob.at < glob.end && *glob.at == '*') {
@@ -62,7 +62,7 @@ static bool glob_match(struct word glob, struct word text)
 	return glob.at == glob.end;
 }
 
-/* `alias` is another name for it, or NULL. */
+/* `alias` is another name for it, or nullptr. */
 static bool matches_either(struct word glob, struct word name, const char *alias)
 {
 	return glob_match(glob, name) ||
@@ -100,7 +100,7 @@ static bool list_matches_group(struct word list, const char *category)
 	/* A category with no name at all is still matched by `*`. */
 	next_word(&group, &member);
 	do {
-		if (list_matches(list, member, NULL))
+		if (list_matches(list, member, nullptr))
 			return true;
 	} while (next_word(&group, &member));
 	return false;
@@ -134,7 +134,7 @@ const char *patterns_problem(const char *list)
 	if (strpbrk(list, "\r\n"))
 		return "it has a line break; separate patterns with commas";
 
-	for (; next_word(&rest, &pattern); problem = NULL)
+	for (; next_word(&rest, &pattern); problem = nullptr)
 		if (*pattern.at == '-' &&
 		    (pattern.at + 1 == pattern.end || is_blank(pattern.at[1])))
 			return "a '-' must be followed directly by the pattern to leave out";

@@ -8,8 +8,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 enum {
 	PATTERNS_MAX = 1024
 }; /* bytes in one list */
@@ -18,5 +16,5 @@ enum {
 bool patterns_match(const char *lists, const char *category);
 /* For a function, whose commas make no group. Its `category`, if any, counts as a second name. */
 bool patterns_match_name(const char *list, const char *name, const char *category);
-/* NULL if `list` is a usable single list, otherwise what is wrong with it. */
+/* nullptr if `list` is a usable single list, otherwise what is wrong with it. */
 const char *patterns_problem(const char *list);

@@ -14,7 +14,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -88,7 +87,7 @@ enum {
 	NAME_SIZE = 64, /* of a process, thread or fiber, with its NUL */
 };
 
-_Static_assert(EVENT_PAYLOAD_MAX <= UINT16_MAX, "a payload's size is 16 bits");
+static_assert(EVENT_PAYLOAD_MAX <= UINT16_MAX, "a payload's size is 16 bits");
 
 struct time_base {
 	uint64_t stamp;

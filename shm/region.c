@@ -37,7 +37,7 @@ size_t region_size(struct region_shape shape)
 int region_map(struct region *region, int fd, struct region_shape shape)
 {
 	struct offsets at = offsets_of(shape);
-	uint8_t *base = mmap(NULL, at.end, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	uint8_t *base = mmap(nullptr, at.end, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (base == MAP_FAILED)
 		return -errno;
@@ -90,10 +90,10 @@ void region_wait(_Atomic uint32_t *word, uint32_t seen, unsigned ms)
 {
 	struct timespec timeout = { ms / 1000, (long)(ms % 1000) * 1000000 };
 
-	(void)syscall(SYS_futex, word, FUTEX_WAIT, seen, &timeout, NULL, 0);
+	(void)syscall(SYS_futex, word, FUTEX_WAIT, seen, &timeout, nullptr, 0);
 }
 
 void region_wake(_Atomic uint32_t *word)
 {
-	(void)syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	(void)syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, nullptr, nullptr, 0);
 }

@@ -18,7 +18,6 @@
  */
 #pragma once
 
-#include <stdalign.h>
 #include <stdatomic.h>
 
 #include "shm/gap.h"
@@ -167,10 +166,10 @@ struct block {
 	uint8_t records[BLOCK_SIZE - BLOCK_HEAD];
 };
 
-_Static_assert(sizeof(struct region_header) <= 8192, "layout changed");
-_Static_assert(sizeof(struct region_front) == 124 * 1024, "layout changed");
-_Static_assert(sizeof(struct slot) == 512, "layout changed");
-_Static_assert(sizeof(struct block) == BLOCK_SIZE, "layout changed");
+static_assert(sizeof(struct region_header) <= 8192, "layout changed");
+static_assert(sizeof(struct region_front) == 124 * 1024, "layout changed");
+static_assert(sizeof(struct slot) == 512, "layout changed");
+static_assert(sizeof(struct block) == BLOCK_SIZE, "layout changed");
 
 /* One side's private view of a mapped region. */
 struct region {

@@ -1,7 +1,6 @@
 #include "shm/size.h"
 
 #include <errno.h>
-#include <stdbool.h>
 #include <string.h>
 
 static bool is_digit(char c)

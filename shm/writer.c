@@ -32,7 +32,7 @@ static void raise_mark(_Atomic uint32_t *mark, uint32_t value)
 		continue;
 }
 
-__attribute__((cold)) bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid)
+[[gnu::cold]] bool writer_open(struct writer *writer, struct writer_pool *pool, int32_t tid)
 {
 	struct region_header *header = &pool->region.front->header;
 
@@ -83,7 +83,7 @@ void writer_finish_block(struct writer *writer)
 		return;
 
 	forbid_in_place(writer);
-	writer->block = NULL;
+	writer->block = nullptr;
 	writer->holder = false;
 	/* A writer that is cut short from here on has no block to finish again. */
 	atomic_signal_fence(memory_order_seq_cst);
@@ -117,7 +117,7 @@ static struct block *take_block(struct writer *writer)
 			}
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 /*
@@ -126,8 +126,8 @@ static struct block *take_block(struct writer *writer)
  * which leaves fewer than one plain event in a thousand with a fault. The other block may be
  * another thread's, but nothing is done with what is read from it.
  */
-__attribute__((no_sanitize("thread"))) static void touch_pair(const struct region *region,
-							      struct block *block)
+[[gnu::no_sanitize("thread")]] static void touch_pair(const struct region *region,
+						      struct block *block)
 {
 	size_t first = (size_t)(block - region->blocks) & ~(size_t)1;
 	size_t count = first + 1 < region->shape.blocks ? 2 : 1;
@@ -146,12 +146,12 @@ static bool should_wait(const struct writer *writer)
 	       atomic_load(&writer->pool->gave_up_beat) != atomic_load(&header->heartbeat) + 1;
 }
 
-__attribute__((cold)) static struct block *wait_for_block(struct writer *writer, uint32_t freed)
+[[gnu::cold]] static struct block *wait_for_block(struct writer *writer, uint32_t freed)
 {
 	struct region_header *header = header_of(writer);
 	uint32_t beat = atomic_load(&header->heartbeat);
 	uint64_t silence = 0;
-	struct block *block = NULL;
+	struct block *block = nullptr;
 	int saved_errno = errno;
 
 	while (!block && should_wait(writer)) {
@@ -177,8 +177,8 @@ __attribute__((cold)) static struct block *wait_for_block(struct writer *writer,
 	return block;
 }
 
-__attribute__((noinline)) static void put(struct writer *writer, uint32_t tag, uint64_t delta,
-					  const void *payload, size_t size)
+[[gnu::noinline]] static void put(struct writer *writer, uint32_t tag, uint64_t delta,
+				  const void *payload, size_t size)
 {
 	writer_publish(writer, writer->block,
 		       record_put(writer_cursor(writer), tag, delta, payload, size));
@@ -210,7 +210,7 @@ static bool lock_gap(struct writer *writer)
 					memory_order_acq_rel) != GAP_EMPTY;
 }
 
-__attribute__((cold, noinline)) static void move_gap_into_block(struct writer *writer)
+[[gnu::cold, gnu::noinline]] static void move_gap_into_block(struct writer *writer)
 {
 	if (lock_gap(writer))
 		put(writer, RECORD_GAP, 0, &writer->slot->gap, sizeof(struct gap));
@@ -224,7 +224,7 @@ static bool start_block(struct writer *writer)
 	struct writer_pool *pool = writer->pool;
 	uint32_t freed = atomic_load_explicit(&header_of(writer)->freed, memory_order_acquire);
 	uint32_t most_holders = pool->region.shape.blocks - pool->region.shape.blocks / 4;
-	struct block *block = NULL;
+	struct block *block = nullptr;
 	uint64_t wait_start = 0;
 
 	/* Losing an event should not cost a search of a region that is known to be full. */
@@ -261,8 +261,8 @@ static bool start_block(struct writer *writer)
 	if (writer->losing)
 		move_gap_into_block(writer);
 	if (wait_start) {
-		put(writer, RECORD_WAIT_BEGIN, rebase(writer, wait_start), NULL, 0);
-		put(writer, RECORD_WAIT_END, delta_now(writer), NULL, 0);
+		put(writer, RECORD_WAIT_BEGIN, rebase(writer, wait_start), nullptr, 0);
+		put(writer, RECORD_WAIT_END, delta_now(writer), nullptr, 0);
 	}
 	return true;
 }
@@ -364,7 +364,7 @@ static void settle_block(struct writer *writer)
 		move_gap_into_block(writer);
 }
 
-__attribute__((cold)) void writer_close(struct writer *writer, bool cut_short)
+[[gnu::cold]] void writer_close(struct writer *writer, bool cut_short)
 {
 	if (!writer->slot)
 		return;
@@ -372,7 +372,7 @@ __attribute__((cold)) void writer_close(struct writer *writer, bool cut_short)
 	if (cut_short && writer->block)
 		settle_block(writer);
 	if (cut_short)
-		writer_lose(writer, NULL);
+		writer_lose(writer, nullptr);
 	writer_finish_block(writer);
 	/* The daemon loads this before it looks for blocks, and so finds the last of them. */
 	atomic_store_explicit(&writer->slot->state, SLOT_EXITED, memory_order_release);

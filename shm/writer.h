@@ -15,7 +15,7 @@ struct writer_pool {
 };
 
 struct writer {
-	struct block *block; /* or NULL */
+	struct block *block; /* or nullptr */
 	uint32_t used;
 	/* For appending in place, by clock_kind; 0 sends the next event to writer_append(). */
 	uint16_t limit[2];
@@ -24,7 +24,7 @@ struct writer {
 	uint32_t settings; /* as of `base` */
 
 	struct writer_pool *pool;
-	struct slot *slot; /* NULL until writer_open() */
+	struct slot *slot; /* nullptr until writer_open() */
 	uint32_t sequence;
 	uint32_t gap_version, gap_number;
 	uint32_t freed_when_full;
@@ -46,7 +46,7 @@ void writer_finish_block(struct writer *writer);
 
 /* Appends an event of any size. False if there is no room, and the caller reports the loss. */
 bool writer_append(struct writer *writer, uint32_t tag, const uint8_t *payload, size_t size);
-/* Notes a lost event, or with NULL that the writer no longer knows which spans are open. */
+/* Notes a lost event, or with nullptr that the writer no longer knows which spans are open. */
 void writer_lose(struct writer *writer, const struct lost_event *event);
 
 /*

@@ -221,7 +221,7 @@ bool attach_region(struct region *region, const char *name)
 
 	if (remnant)
 		(void)munmap(remnant, offsetof(struct region_front, switches));
-	remnant = NULL;
+	remnant = nullptr;
 
 	header = &region->front->header;
 	fill_header(region, name);
@@ -243,7 +243,7 @@ void attach_forget_parent(bool in_use)
 
 	if (!front)
 		return;
-	latest.front = NULL;
+	latest.front = nullptr;
 
 	generation = atomic_load(&front->header.generation);
 	if (generation != 0) {
@@ -257,7 +257,7 @@ void attach_forget_parent(bool in_use)
 	start = in_use ? 0 : offsetof(struct region_front, switches) / page * page;
 	end = in_use ? latest.size
 		     : (offsetof(struct region_front, categories) + page - 1) / page * page;
-	remnant = start > 0 ? front : NULL;
+	remnant = start > 0 ? front : nullptr;
 	if (mmap((char *)front + start, end - start, PROT_READ | PROT_WRITE,
 		 MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) != MAP_FAILED &&
 	    end < latest.size)

@@ -55,7 +55,7 @@ static struct node *node_new(const struct tracedd_site *site)
 
 	errno = saved_errno;
 	if (!node)
-		return NULL;
+		return nullptr;
 
 	at = node->text;
 	node->site = *site;
@@ -73,10 +73,10 @@ struct tracedd_site *tracedd_site_get(enum tracedd_kind kind, const char *catego
 	};
 	uint64_t hash = hash_of(&wanted);
 	struct node *_Atomic *link = &root;
-	struct node *made = NULL;
+	struct node *made = nullptr;
 
 	if (!record_is_event(kind))
-		return NULL;
+		return nullptr;
 
 	for (;; hash <<= FANOUT_BITS) {
 		struct node *node = atomic_load_explicit(link, memory_order_acquire);
@@ -84,7 +84,7 @@ struct tracedd_site *tracedd_site_get(enum tracedd_kind kind, const char *catego
 		if (!node) {
 			made = made ? made : node_new(&wanted);
 			if (!made || atomic_compare_exchange_strong(link, &node, made))
-				return made ? &made->site : NULL;
+				return made ? &made->site : nullptr;
 		}
 		if (same_site(&node->site, &wanted)) {
 			free(made);

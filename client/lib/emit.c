@@ -4,9 +4,8 @@
 #include "client/lib/format.h"
 #include "client/lib/site.h"
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
-/* Returns the end, or NULL if it would have to be cut. Keys are too short to repay a call. */
+#define ALWAYS_INLINE [[gnu::always_inline]] static inline
+/* Returns the end, or nullptr if it would have to be cut. Keys are too short to repay a call. */
 ALWAYS_INLINE uint8_t *put_whole_key(uint8_t *at, const char *key)
 {
 	for (size_t size = 0; key && size <= EVENT_KEY_MAX; size++) {
@@ -16,7 +15,7 @@ ALWAYS_INLINE uint8_t *put_whole_key(uint8_t *at, const char *key)
 		}
 		at[1 + size] = (uint8_t)key[size];
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* The bytes that an extra needs at most, apart from its text. */
@@ -25,7 +24,7 @@ ALWAYS_INLINE size_t extra_room(unsigned call)
 	return EXTRA_WORD_SIZE + (call & CALL_COPIES_KEYS ? 1 + EVENT_KEY_MAX : 0);
 }
 
-/* Returns the end of the record, or NULL if this is not the simple case. */
+/* Returns the end of the record, or nullptr if this is not the simple case. */
 ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_t tag,
 				  const struct tracedd_extra *extras, size_t count, unsigned call)
 {
@@ -39,12 +38,12 @@ ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_
 
 		if (call & CALL_COPIES_KEYS) {
 			if (!extra_type_valid(extra->type))
-				return NULL;
+				return nullptr;
 			at = store32(at, extra->type);
 			if (extra_is_argument(extra->type))
 				at = put_whole_key(at, extra->key);
 			if (!at)
-				return NULL;
+				return nullptr;
 		} else {
 			key += 1u << EXTRA_KEY_SHIFT;
 			at = store32(at, key | extra->type);
@@ -55,10 +54,10 @@ ALWAYS_INLINE uint8_t *put_extras(uint8_t *record, const uint8_t *limit, uint32_
 		}
 
 		if (!extra->value.text || extra->type > EXTRA_HEAP)
-			return NULL;
+			return nullptr;
 		size = extra_text_size(extra, spare);
 		if (size > spare)
-			return NULL;
+			return nullptr;
 		spare -= size;
 		at = extra_put_text(at, extra->value.text, size);
 	}
@@ -96,15 +95,15 @@ ALWAYS_INLINE bool emit_in_place(struct tracedd_site *site, const struct tracedd
 }
 
 /* Apart from the rest, since a call for the time would make every event save registers. */
-__attribute__((noinline)) static struct tracedd_site *
+[[gnu::noinline]] static struct tracedd_site *
 emit_plain_without_counter(struct tracedd_site *site, unsigned call, uintptr_t frame)
 {
-	if (emit_in_place(site, NULL, 0, call, frame, CLOCK_KIND_BOOTTIME))
+	if (emit_in_place(site, nullptr, 0, call, frame, CLOCK_KIND_BOOTTIME))
 		return site;
-	return emit_slowly(site, NULL, 0, call, frame);
+	return emit_slowly(site, nullptr, 0, call, frame);
 }
 
-/* Returns the site, or NULL if it turned out to be off. */
+/* Returns the site, or nullptr if it turned out to be off. */
 ALWAYS_INLINE struct tracedd_site *
 emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count, unsigned call)
 {
@@ -116,35 +115,34 @@ emit(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count
 
 struct tracedd_site *tracedd_ask_(struct tracedd_site *site)
 {
-	return site_is_on(site) ? site : NULL;
+	return site_is_on(site) ? site : nullptr;
 }
 
 struct tracedd_site *tracedd_emit_plain_(struct tracedd_site *site)
 {
-	return emit(site, NULL, 0, CALL_ASKS);
+	return emit(site, nullptr, 0, CALL_ASKS);
 }
 
 void tracedd_end_scope_(struct tracedd_site *site)
 {
-	emit(site, NULL, 0, CALL_ENDS_SCOPE);
+	emit(site, nullptr, 0, CALL_ENDS_SCOPE);
 }
 
-__attribute__((nonnull)) void tracedd_emit_fixed_(struct tracedd_site *site,
-						  const struct tracedd_extra *extras, size_t count)
+[[gnu::nonnull]] void tracedd_emit_fixed_(struct tracedd_site *site,
+					  const struct tracedd_extra *extras, size_t count)
 {
 	emit(site, extras, count, 0);
 }
 
-__attribute__((noinline)) static void emit_word(struct tracedd_site *site, uint64_t word,
-						uint32_t type)
+[[gnu::noinline]] static void emit_word(struct tracedd_site *site, uint64_t word, uint32_t type)
 {
-	struct tracedd_extra extra = { NULL, type, 0, { word } };
+	struct tracedd_extra extra = { nullptr, type, 0, { word } };
 
 	/* Another for the slow way, so that this one stays in registers. */
 	if (!emit_in_place(site, &extra, 1, CALL_HAS_NO_TEXT, THIS_FRAME, CLOCK_KIND_COUNTER))
 		emit_slowly(site,
 			    &(struct tracedd_extra){
-				    type == EXTRA_ID ? NULL : "value", type, 0, { word } },
+				    type == EXTRA_ID ? nullptr : "value", type, 0, { word } },
 			    1, CALL_HAS_NO_TEXT, THIS_FRAME);
 }
 
@@ -168,7 +166,7 @@ void tracedd_emit_id_(struct tracedd_site *site, uint64_t word)
 	emit_word(site, word, EXTRA_ID);
 }
 
-__attribute__((noinline, nonnull)) static void
+[[gnu::noinline, gnu::nonnull]] static void
 emit_with_keys(struct tracedd_site *site, const struct tracedd_extra *extras, size_t count)
 {
 	emit(site, extras, count, CALL_COPIES_KEYS);

@@ -91,7 +91,7 @@ static void emit_on(struct thread_state *thread, struct tracedd_site *site,
 	if (thread->lost_its_place || thread->lost_begins > 0) {
 		thread->lost_its_place = false;
 		thread->lost_begins = 0;
-		writer_lose(&thread->writer, NULL);
+		writer_lose(&thread->writer, nullptr);
 	}
 	write_or_lose(thread, site, tag_for(tag, call), extras, count, call & CALL_COPIES_KEYS);
 	thread_leave(thread);
@@ -103,10 +103,10 @@ struct tracedd_site *emit_slowly(struct tracedd_site *site, const struct tracedd
 	struct thread_loan loan;
 
 	if (this_thread.muted || ((call & CALL_ASKS) && !site_is_on(site)))
-		return NULL;
+		return nullptr;
 	/* Its begin was the parent's. */
 	if ((call & CALL_ENDS_SCOPE) && !site_is_in_region(process_state(), site))
-		return NULL;
+		return nullptr;
 
 	loan = thread_borrow();
 	if (!loan.thread) {

@@ -16,10 +16,10 @@ enum {
 
 static inline uint32_t tag_for(uint32_t tag, unsigned call)
 {
-	_Static_assert(RECORD_END == RECORD_BEGIN + 1, "a scope's end is its begin's tag plus one");
+	static_assert(RECORD_END == RECORD_BEGIN + 1, "a scope's end is its begin's tag plus one");
 	return call & CALL_ENDS_SCOPE ? tag + 1 : tag;
 }
 
-/* `frame` is THIS_FRAME of that call. Returns the site, or NULL if it turned out to be off. */
+/* `frame` is THIS_FRAME of that call. Returns the site, or nullptr if it turned out to be off. */
 struct tracedd_site *emit_slowly(struct tracedd_site *site, const struct tracedd_extra *extras,
 				 size_t count, unsigned call, uintptr_t frame);

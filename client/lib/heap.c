@@ -36,7 +36,7 @@ struct tracedd_heap {
 	char name[NAME_SIZE];
 };
 
-#define SITE(kind, name) { "", 0, HEAP_CATEGORY, name, NULL, 0, kind }
+#define SITE(kind, name) { "", 0, HEAP_CATEGORY, name, nullptr, 0, kind }
 
 static struct tracedd_site record_site = SITE(TRACEDD_KIND_INSTANT, "heap record");
 static struct tracedd_site begin_site = SITE(TRACEDD_KIND_BEGIN, "collection");
@@ -47,8 +47,8 @@ static uint64_t take_place(struct tracedd_heap *heap)
 	return atomic_fetch_add_explicit(&heap->place, 1, memory_order_relaxed);
 }
 
-__attribute__((cold)) static void write_slowly(unsigned op, const uint64_t *words, unsigned count,
-					       const char *name)
+[[gnu::cold]] static void write_slowly(unsigned op, const uint64_t *words, unsigned count,
+				       const char *name)
 {
 	uint8_t text[HEAP_RECORD_HEAD + WORDS * sizeof(uint64_t) + NAME_MAX_SIZE + 1];
 	char *tail = (char *)heap_record_put(text, op, words, count);
@@ -62,7 +62,7 @@ __attribute__((cold)) static void write_slowly(unsigned op, const uint64_t *word
 }
 
 /* Whether to write a record now. A call that is not recorded leaves a mark before the next. */
-__attribute__((noinline)) static bool prepare(struct tracedd_heap *heap)
+[[gnu::noinline]] static bool prepare(struct tracedd_heap *heap)
 {
 	if (!heap)
 		return false;
@@ -74,14 +74,14 @@ __attribute__((noinline)) static bool prepare(struct tracedd_heap *heap)
 	}
 	if ((heap->flags & HAS_SKIPPED) &&
 	    (atomic_fetch_and(&heap->flags, ~(unsigned)HAS_SKIPPED) & HAS_SKIPPED)) {
-		write_slowly(HEAP_SKIPPED, &(uint64_t){ take_place(heap) }, 1, NULL);
+		write_slowly(HEAP_SKIPPED, &(uint64_t){ take_place(heap) }, 1, nullptr);
 		heap->generations = 0;
 	}
 	return true;
 }
 
-__attribute__((cold)) static void record_named(struct tracedd_heap *heap, unsigned op, uint64_t id,
-					       const char *name)
+[[gnu::cold]] static void record_named(struct tracedd_heap *heap, unsigned op, uint64_t id,
+				       const char *name)
 {
 	if (prepare(heap))
 		write_slowly(op, (uint64_t[]){ take_place(heap), id }, op == HEAP_CLASS ? 2 : 1,
@@ -97,15 +97,15 @@ static void note_allocation(struct tracedd_heap *heap)
 			place + (place - heap->epoch_place) * RENEWAL_RATIO + RENEWAL_LEAST;
 }
 
-__attribute__((noinline)) static void write_words_slowly(uint64_t place, uint64_t a, uint64_t b,
-							 uint64_t c, unsigned op, unsigned count)
+[[gnu::noinline]] static void write_words_slowly(uint64_t place, uint64_t a, uint64_t b, uint64_t c,
+						 unsigned op, unsigned count)
 {
-	write_slowly(op, (uint64_t[]){ place, a, b, c }, count, NULL);
+	write_slowly(op, (uint64_t[]){ place, a, b, c }, count, nullptr);
 }
 
 /* As emit_in_place() in emit.c, for a layout that is known. The first `count` words count. */
-__attribute__((noinline)) static void write_words(struct tracedd_heap *heap, uint64_t a, uint64_t b,
-						  uint64_t c, unsigned op, unsigned count)
+[[gnu::noinline]] static void write_words(struct tracedd_heap *heap, uint64_t a, uint64_t b,
+					  uint64_t c, unsigned op, unsigned count)
 {
 	struct thread_state *thread = this_thread.state;
 	uint64_t place = take_place(heap), id = site_id(&record_site), delta;
@@ -135,9 +135,8 @@ __attribute__((noinline)) static void write_words(struct tracedd_heap *heap, uin
 	thread_leave(thread);
 }
 
-__attribute__((noinline)) static void record_carefully(struct tracedd_heap *heap, uint64_t a,
-						       uint64_t b, uint64_t c, unsigned op,
-						       unsigned count)
+[[gnu::noinline]] static void record_carefully(struct tracedd_heap *heap, uint64_t a, uint64_t b,
+					       uint64_t c, unsigned op, unsigned count)
 {
 	if (!prepare(heap))
 		return;
@@ -146,8 +145,8 @@ __attribute__((noinline)) static void record_carefully(struct tracedd_heap *heap
 	write_words(heap, a, b, c, op, count);
 }
 
-__attribute__((noinline)) static void record(struct tracedd_heap *heap, uint64_t a, uint64_t b,
-					     uint64_t c, unsigned op, unsigned count)
+[[gnu::noinline]] static void record(struct tracedd_heap *heap, uint64_t a, uint64_t b, uint64_t c,
+				     unsigned op, unsigned count)
 {
 	char state = TRACEDD_SWITCH_(&record_site);
 	unsigned flags = heap ? atomic_load_explicit(&heap->flags, memory_order_relaxed) : ~0u;
@@ -166,7 +165,7 @@ tracedd_heap *tracedd_heap_new(const char *name)
 
 	errno = saved_errno;
 	if (!heap)
-		return NULL;
+		return nullptr;
 
 	atomic_init(&heap->place, ++last_id << HEAP_ID_SHIFT);
 	text_copy(heap->name, name, NAME_SIZE - 1);
@@ -178,7 +177,7 @@ void tracedd_heap_delete(tracedd_heap *heap)
 {
 	int saved_errno = errno;
 
-	record_named(heap, HEAP_DELETE, 0, NULL);
+	record_named(heap, HEAP_DELETE, 0, nullptr);
 	free(heap);
 	errno = saved_errno;
 }
@@ -189,7 +188,7 @@ void tracedd_heap_delete(tracedd_heap *heap)
  */
 uint64_t tracedd_heap_epoch(tracedd_heap *heap)
 {
-	const struct process_state *process = prepare(heap) ? process_state() : NULL;
+	const struct process_state *process = prepare(heap) ? process_state() : nullptr;
 	const struct region_header *header = process_header(process);
 	uint64_t generations;
 	uint32_t forgotten;
@@ -275,13 +274,13 @@ void tracedd_heap_gc_begin(tracedd_heap *heap, const char *name)
 	struct tracedd_extra extra = TRACEDD_NAME(name);
 
 	if (heap)
-		tracedd_emit(&begin_site, &extra, name != NULL);
+		tracedd_emit(&begin_site, &extra, name != nullptr);
 	record_named(heap, HEAP_GC_BEGIN, 0, name ? name : begin_site.name_);
 }
 
 void tracedd_heap_gc_end(tracedd_heap *heap)
 {
-	record_named(heap, HEAP_GC_END, 0, NULL);
+	record_named(heap, HEAP_GC_END, 0, nullptr);
 	if (heap)
-		tracedd_emit(&end_site, NULL, 0);
+		tracedd_emit(&end_site, nullptr, 0);
 }

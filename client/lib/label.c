@@ -35,7 +35,7 @@ void tracedd_set_track(uint64_t id, const char *name)
 	clock_fence();
 	this_thread.fiber = id;
 	if (thread) {
-		text_copy(thread->writer.label.fiber_name, id ? name : NULL, NAME_SIZE - 1);
+		text_copy(thread->writer.label.fiber_name, id ? name : nullptr, NAME_SIZE - 1);
 		relabel(thread);
 	}
 	thread_return(loan);

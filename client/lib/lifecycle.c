@@ -44,7 +44,7 @@ static void after_fork_in_child(void)
 	errno = saved_errno;
 }
 
-__attribute__((constructor(101))) static void start(void)
+[[gnu::constructor(101)]] static void start(void)
 {
 	int saved_errno = errno;
 
@@ -55,7 +55,7 @@ __attribute__((constructor(101))) static void start(void)
 }
 
 /* Events may still follow, so this only notes the orderly end, and the kernel's names by now. */
-__attribute__((destructor(101))) static void finish(void)
+[[gnu::destructor(101)]] static void finish(void)
 {
 	struct process_state *process = process_state();
 	struct region_header *header = process_header(process);

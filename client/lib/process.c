@@ -17,11 +17,11 @@ static char chosen_name[NAME_SIZE];
 
 void *process_map_private(size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
+	void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (memory == MAP_FAILED)
-		return NULL;
+		return nullptr;
 	(void)madvise(memory, size, MADV_WIPEONFORK);
 	return memory;
 }
@@ -37,12 +37,12 @@ void process_forget(void)
 
 	/* It is not zeroed if it was kept for somebody, or the kernel has no MADV_WIPEONFORK. */
 	if (process && process->pid != 0)
-		atomic_store(&the_state, NULL);
+		atomic_store(&the_state, nullptr);
 }
 
 static struct process_state *make_state(void)
 {
-	struct process_state *state = NULL, *made = process_map_private(sizeof(*made));
+	struct process_state *state = nullptr, *made = process_map_private(sizeof(*made));
 
 	if (made && !atomic_compare_exchange_strong(&the_state, &state, made))
 		(void)munmap(made, sizeof(*made));
@@ -82,9 +82,9 @@ void process_unlock(struct process_guard *guard)
 {
 	if (guard->process)
 		pthread_mutex_unlock(&guard->process->lock);
-	pthread_setcancelstate(guard->cancel_state, NULL);
+	pthread_setcancelstate(guard->cancel_state, nullptr);
 	this_thread.muted = false;
-	pthread_sigmask(SIG_SETMASK, &guard->signals, NULL);
+	pthread_sigmask(SIG_SETMASK, &guard->signals, nullptr);
 	errno = guard->saved_errno;
 }
 

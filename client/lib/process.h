@@ -34,18 +34,18 @@ struct process_guard {
 	int saved_errno, cancel_state;
 };
 
-/* NULL until the lock has been taken. */
+/* nullptr until the lock has been taken. */
 struct process_state *process_state(void);
 /* For a forked child, whose next lock then starts from nothing. */
 void process_forget(void);
 
-/* NULL if `process` is, or has no region. */
+/* nullptr if `process` is, or has no region. */
 static inline struct region_header *process_header(const struct process_state *process)
 {
-	return process && process->attached ? &process->pool.region.front->header : NULL;
+	return process && process->attached ? &process->pool.region.front->header : nullptr;
 }
 
-/* Zeroed memory that a forked child sees zeroed again, or NULL. */
+/* Zeroed memory that a forked child sees zeroed again, or nullptr. */
 void *process_map_private(size_t size);
 
 /*

@@ -4,11 +4,11 @@
 #include "client/lib/text.h"
 #include "shm/patterns.h"
 
-_Static_assert((int)TRACEDD_SWITCH_OFF == SWITCH_OFF && (int)TRACEDD_SWITCH_ON == SWITCH_ON &&
-		       (int)TRACEDD_KIND_ASYNC_END == RECORD_ASYNC_END &&
-		       (int)TRACEDD_EXTRA_GLOBAL_FLOW_END == EXTRA_GLOBAL_FLOW_END &&
-		       (int)TRACEDD_EXTRA_NAME == EXTRA_NAME,
-	       "the public numbers go into the region as they are");
+static_assert((int)TRACEDD_SWITCH_OFF == SWITCH_OFF && (int)TRACEDD_SWITCH_ON == SWITCH_ON &&
+		      (int)TRACEDD_KIND_ASYNC_END == RECORD_ASYNC_END &&
+		      (int)TRACEDD_EXTRA_GLOBAL_FLOW_END == EXTRA_GLOBAL_FLOW_END &&
+		      (int)TRACEDD_EXTRA_NAME == EXTRA_NAME,
+	      "the public numbers go into the region as they are");
 
 static const char always_off = SWITCH_OFF;
 

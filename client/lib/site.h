@@ -29,7 +29,7 @@ uint32_t site_register(struct process_state *process, struct tracedd_site *site,
 		       const struct tracedd_extra *extras, size_t count);
 /* The same, for a site that must not be registered now. */
 uint32_t site_tag(const struct process_state *process, const struct tracedd_site *site);
-/* Whether its switch is in this process's region, not a parent's. `process` may be NULL. */
+/* Whether its switch is in this process's region, not a parent's. `process` may be nullptr. */
 bool site_is_in_region(const struct process_state *process, const struct tracedd_site *site);
 /* The index of the site's category, or 0. */
 uint16_t site_category(const struct process_state *process, const struct tracedd_site *site);

@@ -14,7 +14,8 @@ static inline size_t text_prefix(const char *text, size_t size, size_t limit)
 	return limit;
 }
 
-/* `ret` has room for `limit` bytes and a NUL. Returns the end, after the NUL. NULL counts as "". */
+/* `ret` has room for `limit` bytes and a NUL. Returns the end, after the NUL. nullptr counts as "".
+ */
 char *text_copy(char *ret, const char *text, size_t limit);
 
 /* Folds bytes into a hash, whose high bits are the good ones. */

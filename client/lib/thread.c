@@ -21,10 +21,10 @@ enum {
 };
 
 /* Only the phase is ever read, and it is THREAD_UNSEEN. */
-static const uintptr_t unseen __attribute__((aligned(64)));
+[[gnu::aligned(64)]] static const uintptr_t unseen;
 #define UNSEEN ((struct thread_state *)&unseen)
 
-__thread struct thread_words this_thread = { .state = UNSEEN };
+thread_local struct thread_words this_thread = { .state = UNSEEN };
 
 static pthread_key_t exit_key;
 static atomic_bool has_exit_key;
@@ -43,7 +43,7 @@ static bool is_gone(const struct thread_state *thread, pid_t pid, pid_t caller)
 /* Moves a few steps round the ring, and returns the state of a thread that is gone, if any. */
 static struct thread_state *reclaim(struct process_state *process, pid_t caller)
 {
-	struct thread_state *found = NULL;
+	struct thread_state *found = nullptr;
 
 	for (int i = 0; i < PROBES_PER_THREAD && process->threads; i++) {
 		struct thread_state *before = process->threads, *thread = before->next;
@@ -58,7 +58,7 @@ static struct thread_state *reclaim(struct process_state *process, pid_t caller)
 		writer_close(&thread->writer, thread->phase != THREAD_IDLE);
 		before->next = thread->next;
 		if (thread == before)
-			process->threads = NULL;
+			process->threads = nullptr;
 		if (found)
 			(void)munmap(found, sizeof(*found));
 		found = thread;
@@ -80,12 +80,12 @@ static struct thread_state *make_state(struct process_state *process)
 {
 	bool is_own = getpid() == process->pid;
 	pid_t tid = is_own ? gettid() : borrowed_tid();
-	struct thread_state *thread = is_own ? reclaim(process, tid) : NULL;
+	struct thread_state *thread = is_own ? reclaim(process, tid) : nullptr;
 
 	if (!thread)
 		thread = process_map_private(sizeof(*thread));
 	if (!thread)
-		return NULL;
+		return nullptr;
 
 	thread->process = process;
 	thread->tid = tid;
@@ -171,7 +171,7 @@ bool thread_open(struct thread_state *thread)
 		publish_name(thread);
 	}
 	process_unlock(&guard);
-	return thread->writer.slot != NULL;
+	return thread->writer.slot != nullptr;
 }
 
 static void on_thread_exit(void *unused)

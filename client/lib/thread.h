@@ -48,14 +48,14 @@ struct thread_state {
 
 /* Initial-exec, as the other models allocate on first use, and a few words, as it is scarce. */
 struct thread_words {
-	struct thread_state *state; /* never NULL */
+	struct thread_state *state; /* never nullptr */
 	uint64_t context, group, fiber;
 	volatile uintptr_t borrower; /* the frame of the innermost loan, or 0 */
 	volatile bool muted;
 	bool forked_in_use;
 };
-extern __thread struct thread_words this_thread
-	__attribute__((tls_model("initial-exec"), visibility("hidden")));
+[[gnu::tls_model("initial-exec"),
+  gnu::visibility("hidden")]] extern thread_local struct thread_words this_thread;
 
 /* Until then, nothing but the phase of its state may be read. */
 static inline bool thread_was_seen(void)
@@ -80,7 +80,7 @@ static inline void thread_leave(struct thread_state *thread)
  * Enters an event if all is as it was for the last one, for a site of `generation`. The caller
  * then goes on as after writer_stamp(), and leaves.
  */
-static inline __attribute__((always_inline)) bool
+[[gnu::always_inline]] static inline bool
 thread_enter_in_place(struct thread_state *thread, uintptr_t frame, uint32_t generation,
 		      enum clock_kind clock, size_t room, uint64_t *delta)
 {
@@ -97,7 +97,7 @@ thread_enter_in_place(struct thread_state *thread, uintptr_t frame, uint32_t gen
 }
 
 struct thread_loan {
-	struct thread_state *thread; /* made on first use; NULL without memory */
+	struct thread_state *thread; /* made on first use; nullptr without memory */
 	uintptr_t outer;             /* the borrower that this one interrupts, or 0 */
 };
 

@@ -8,7 +8,7 @@
 
 static const struct link_map *map_of(uintptr_t address, struct dl_find_object *ret)
 {
-	return _dl_find_object(pointer_to(address), ret) == 0 ? ret->dlfo_link_map : NULL;
+	return _dl_find_object(pointer_to(address), ret) == 0 ? ret->dlfo_link_map : nullptr;
 }
 
 const struct link_map *module_map(uintptr_t address)
@@ -100,7 +100,7 @@ static void path_of(const struct dl_phdr_info *module, char *ret)
 bool module_identify(uintptr_t address, struct module_identity *ret)
 {
 	struct dl_phdr_info module;
-	const uint8_t *build_id = NULL;
+	const uint8_t *build_id = nullptr;
 	struct file_stamp stamp;
 	struct stat file;
 	size_t size;

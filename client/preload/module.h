@@ -2,18 +2,17 @@
 #pragma once
 
 #include <link.h>
-#include <stdbool.h>
 
 #include "shm/module.h"
 
-#define EXPORT __attribute__((visibility("default")))
+#define EXPORT [[gnu::visibility("default")]]
 
 static inline void *pointer_to(uintptr_t address)
 {
 	return (void *)address;
 }
 
-/* NULL or false if no module holds the address, as with generated code. */
+/* nullptr or false if no module holds the address, as with generated code. */
 const struct link_map *module_map(uintptr_t address);
 bool module_find(uintptr_t address, struct dl_phdr_info *ret);
 bool module_is_same(uintptr_t address, uintptr_t other);

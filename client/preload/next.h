@@ -9,7 +9,7 @@
  * signal handler; other libraries' constructors may still come first.
  */
 #define DEFINE_NEXT(name)                                                              \
-	static __typeof__(name) *next_##name(void)                                     \
+	static typeof(name) *next_##name(void)                                         \
 	{                                                                              \
 		static void *_Atomic found;                                            \
 		void *function = atomic_load_explicit(&found, memory_order_relaxed);   \
@@ -18,9 +18,9 @@
 			function = dlsym(RTLD_NEXT, #name);                            \
 			atomic_store_explicit(&found, function, memory_order_relaxed); \
 		}                                                                      \
-		return (__typeof__(name) *)function;                                   \
+		return (typeof(name) *)function;                                       \
 	}                                                                              \
-	__attribute__((constructor)) static void find_##name(void)                     \
+	[[gnu::constructor]] static void find_##name(void)                             \
 	{                                                                              \
 		(void)next_##name();                                                   \
 	}

@@ -27,11 +27,11 @@ static void put(struct table_slots *slots, uint64_t key, uint64_t value)
 static struct table_slots *grow(struct table *table, struct table_slots *old)
 {
 	size_t old_count = old ? old->mask + 1 : 0, count = old ? 2 * old_count : FIRST_SLOTS;
-	struct table_slots *slots = mmap(NULL, size_for(count), PROT_READ | PROT_WRITE,
+	struct table_slots *slots = mmap(nullptr, size_for(count), PROT_READ | PROT_WRITE,
 					 MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 
 	if (slots == MAP_FAILED)
-		return NULL;
+		return nullptr;
 
 	slots->mask = count - 1;
 	for (size_t i = 0; i < old_count; i++)

@@ -31,7 +31,7 @@ static void prepare_getopt(struct parser *parser)
 
 		parser->names[id] =
 			(struct option){ info->name, info->value ? required_argument : no_argument,
-					 NULL, LONG_OPTION + id };
+					 nullptr, LONG_OPTION + id };
 		if (info->letter)
 			*letters++ = info->letter;
 		if (info->letter && info->value)
@@ -55,12 +55,12 @@ static char *option_spelling(int id, bool by_letter)
 	const struct option_info *info = &option_table[id];
 
 	return by_letter && info->letter ? g_strdup_printf("-%c", info->letter)
-					 : g_strconcat("--", info->name, NULL);
+					 : g_strconcat("--", info->name, nullptr);
 }
 
 static char *explain_unknown_option(const char *word)
 {
-	g_autoptr(GString) candidates = g_string_new(NULL);
+	g_autoptr(GString) candidates = g_string_new(nullptr);
 	size_t size = strcspn(word, "=");
 	size_t dashes = MIN(strspn(word, "-"), 2);
 
@@ -80,7 +80,7 @@ static char *explain_unknown_option(const char *word)
 static char *take_option(struct arguments *arguments, int code, const char *word)
 {
 	int id = option_id(code == ':' ? optopt : code);
-	g_autofree char *spelling = NULL;
+	g_autofree char *spelling = nullptr;
 	const struct option_info *info;
 	const char *problem;
 	char *value = optarg;
@@ -93,7 +93,7 @@ static char *take_option(struct arguments *arguments, int code, const char *word
 	repeated = arguments->given >> id & 1;
 	arguments->given |= UINT64_C(1) << id;
 	if (!info->value)
-		return NULL;
+		return nullptr;
 
 	spelling = option_spelling(id, word[1] != '-');
 	if (code == ':' || (g_str_has_prefix(value, "--") && !strchr(word, '=')))
@@ -106,7 +106,7 @@ static char *take_option(struct arguments *arguments, int code, const char *word
 	if (value == word + 2 && *value == '=')
 		value++;
 	problem = info->take(arguments, value);
-	return problem ? g_strdup_printf("%s '%s': %s", spelling, value, problem) : NULL;
+	return problem ? g_strdup_printf("%s '%s': %s", spelling, value, problem) : nullptr;
 }
 
 /* Takes the options that follow `(*words)[0]`, and moves `*words` to the first that is none. */
@@ -117,7 +117,7 @@ static char *take_options(struct parser *parser, char ***words)
 	optind = 0; /* makes glibc start afresh */
 	for (;;) {
 		const char *word = (*words)[MAX(optind, 1)];
-		int code = getopt_long(count, *words, parser->letters, parser->names, NULL);
+		int code = getopt_long(count, *words, parser->letters, parser->names, nullptr);
 		char *problem;
 
 		if (code == -1)
@@ -127,7 +127,7 @@ static char *take_options(struct parser *parser, char ***words)
 			return problem;
 	}
 	*words += optind;
-	return NULL;
+	return nullptr;
 }
 
 static char *take_command(struct parser *parser, const char *name)
@@ -135,7 +135,7 @@ static char *take_command(struct parser *parser, const char *name)
 	for (const struct command *command = parser->commands; command->name; command++)
 		if (g_str_equal(command->name, name)) {
 			parser->arguments->command = command;
-			return NULL;
+			return nullptr;
 		}
 	return g_strdup_printf("unknown command '%s'", name);
 }
@@ -147,7 +147,7 @@ static char *take_files(struct parser *parser, char **words)
 	bool options_ended = g_str_equal(rest[-1], "--");
 
 	while (*rest) {
-		char *problem = NULL;
+		char *problem = nullptr;
 
 		*words++ = *rest;
 		if (options_ended)
@@ -158,8 +158,8 @@ static char *take_files(struct parser *parser, char **words)
 			return problem;
 		options_ended |= g_str_equal(rest[-1], "--");
 	}
-	*words = NULL;
-	return NULL;
+	*words = nullptr;
+	return nullptr;
 }
 
 static char *take_words(struct parser *parser, char **words)
@@ -182,14 +182,14 @@ static char *take_words(struct parser *parser, char **words)
 
 	parser->arguments->operands = words;
 	operands = parser->arguments->command->operands;
-	return operands && g_str_has_prefix(operands, "FILE") ? take_files(parser, words) : NULL;
+	return operands && g_str_has_prefix(operands, "FILE") ? take_files(parser, words) : nullptr;
 }
 
 static char *explain_stray_option(const struct parser *parser, int id)
 {
 	g_autofree char *spelling = option_spelling(id, true);
 	const struct command *chosen = parser->arguments->command;
-	GString *text = g_string_new(NULL);
+	GString *text = g_string_new(nullptr);
 	const char *separator = ", only to ";
 
 	g_string_printf(text, "%s does not apply to %s", spelling, chosen->name);
@@ -238,7 +238,7 @@ static const char *contradiction(const struct arguments *arguments)
 		return "--last and --since both say where the trace starts; give one of them";
 	if (filter->has_since_ns && filter->has_until_ns && filter->since_ns > filter->until_ns)
 		return "--since is later than --until, so no event would be left";
-	return arguments->command->problem ? arguments->command->problem(arguments) : NULL;
+	return arguments->command->problem ? arguments->command->problem(arguments) : nullptr;
 }
 
 char *arguments_parse(const struct command *commands, int argc, char **argv, struct arguments *ret)
@@ -254,7 +254,7 @@ char *arguments_parse(const struct command *commands, int argc, char **argv, str
 		.interval_ns = NS_PER_S,
 	};
 	prepare_getopt(&parser);
-	problem = argc > 0 ? take_words(&parser, argv) : NULL;
+	problem = argc > 0 ? take_words(&parser, argv) : nullptr;
 	if (problem || GIVEN(ret, HELP) || GIVEN(ret, VERSION))
 		return problem;
 
@@ -301,7 +301,7 @@ Control__Options arguments_session_options(const struct arguments *arguments, bo
 	options.fold = arguments->fold;
 	options.has_rotate_size = GIVEN(arguments, ROTATE);
 	options.rotate_size = arguments->rotate_size;
-	options.rules = arguments->rules ? (Control__Rule **)arguments->rules->pdata : NULL;
+	options.rules = arguments->rules ? (Control__Rule **)arguments->rules->pdata : nullptr;
 	options.n_rules = arguments->rules ? arguments->rules->len : 0;
 	options.has_save_before_ns = filter->has_last_ns;
 	options.save_before_ns = filter->last_ns;

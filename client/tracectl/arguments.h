@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "proto/control/control.pb-c.h"
 
@@ -91,17 +90,17 @@ struct command {
 	const char *name;
 	int (*run)(const struct arguments *arguments); /* returns the exit status */
 	uint64_t options;                              /* OPTION_BIT() of each that applies */
-	const char *operands;                          /* as --help shows them; NULL for none */
+	const char *operands;                          /* as --help shows them; nullptr for none */
 	const char *summary;
 	const char *description;
-	/* Optional. What makes no sense for this command in particular, or NULL. */
+	/* Optional. What makes no sense for this command in particular, or nullptr. */
 	const char *(*problem)(const struct arguments *arguments);
 };
 
 struct arguments {
-	const struct command *command; /* NULL only with --help or --version */
+	const struct command *command; /* nullptr only with --help or --version */
 	uint64_t given;                /* OPTION_BIT() of each */
-	char **operands;               /* NULL if there are none */
+	char **operands;               /* nullptr if there are none */
 
 	char *session;
 	char *output;
@@ -131,7 +130,7 @@ struct arguments {
 #define GIVEN(arguments, name) (((arguments)->given & OPTION_BIT(name)) != 0)
 
 /*
- * `commands` ends with one that has no name. Returns NULL, or a message about the bad usage for
+ * `commands` ends with one that has no name. Returns nullptr, or a message about the bad usage for
  * the caller to free. Either way `*ret` needs clearing, and points into `argv`.
  */
 char *arguments_parse(const struct command *commands, int argc, char **argv, struct arguments *ret);

@@ -79,7 +79,7 @@ int attached_stop(struct attached *attached)
 	r = attached->error;
 	connection_close(&attached->connection);
 
-	session = r == 0 ? reply_session(attached->reply) : NULL;
+	session = r == 0 ? reply_session(attached->reply) : nullptr;
 	if (unasked && session && session->state == CONTROL__SESSION__STATE__STOPPED)
 		say("session %s was stopped by 'tracectl stop' or by the daemon's shutdown",
 		    session->name);

@@ -7,7 +7,7 @@
 struct attached {
 	struct output output;
 	struct connection connection;
-	Control__Reply *reply; /* the latest; NULL if the daemon went away */
+	Control__Reply *reply; /* the latest; nullptr if the daemon went away */
 	struct series *series; /* if the output is a folder */
 	bool has_ended;
 	int error; /* why the connection is of no more use, if it has ended without a last reply */

@@ -7,7 +7,7 @@ static const char *sched_problem(const struct arguments *arguments)
 	return GIVEN(arguments, SCHED) && arguments->format != CONTROL__OUTPUT__FORMAT__PERFETTO
 		       ? "JSON has no room for what --sched records; write Perfetto's format, or "
 			 "use --cpu-time"
-		       : NULL;
+		       : nullptr;
 }
 
 static const char *start_problem(const struct arguments *arguments)
@@ -25,12 +25,12 @@ static const char *stop_problem(const struct arguments *arguments)
 {
 	if (!arguments->output && arguments->given & FILE_OPTIONS)
 		return "stop writes no file without -o, so --format and -z need it";
-	return NULL;
+	return nullptr;
 }
 
 static const char *set_problem(const struct arguments *arguments)
 {
-	return GIVEN(arguments, CATEGORIES) ? NULL : "set needs the new categories: -c PATTERNS";
+	return GIVEN(arguments, CATEGORIES) ? nullptr : "set needs the new categories: -c PATTERNS";
 }
 
 static const char *series_problem(const struct arguments *arguments)
@@ -38,7 +38,7 @@ static const char *series_problem(const struct arguments *arguments)
 	if (GIVEN(arguments, LAST) && !GIVEN(arguments, SAVE_ON))
 		return "--last needs --save-on, whose files it makes reach back that far";
 	if (!series_is_wanted(arguments))
-		return GIVEN(arguments, KEEP) ? "--keep needs --rotate or --save-on" : NULL;
+		return GIVEN(arguments, KEEP) ? "--keep needs --rotate or --save-on" : nullptr;
 
 	if (GIVEN(arguments, ROTATE) && GIVEN(arguments, SAVE_ON))
 		return "--rotate writes everything and --save-on only around matches; give one of "
@@ -48,7 +48,7 @@ static const char *series_problem(const struct arguments *arguments)
 		return "--rotate streams and --save-on keeps a ring; leave out --mode";
 	if (!arguments->output || g_str_equal(arguments->output, "-"))
 		return "--rotate and --save-on write several files; name a folder for them with -o";
-	return NULL;
+	return nullptr;
 }
 
 static const char *record_heap_problem(const struct arguments *arguments)
@@ -93,7 +93,7 @@ static const char *report_problem(const struct arguments *arguments)
 	if (g_strcmp0(arguments->baseline, "-") == 0 &&
 	    g_strv_contains((const char *const *)arguments->operands, "-"))
 		return "standard input can be only one of the two traces";
-	return NULL;
+	return nullptr;
 }
 
 static const char *heap_problem(const struct arguments *arguments)
@@ -111,13 +111,13 @@ static const char *heap_problem(const struct arguments *arguments)
 	if (!arguments->output)
 		return arguments->given & (FILE_OPTIONS | OPTION_BIT(AT))
 			       ? "--at and -z need the file to write: -o OUT"
-			       : NULL;
+			       : nullptr;
 	if (arguments->format != CONTROL__OUTPUT__FORMAT__PERFETTO)
 		return "JSON has no room for heap graphs; give -o a name like heap.pftrace";
 	if (g_str_equal(arguments->output, "-") ||
 	    g_strv_contains((const char *const *)arguments->operands, "-"))
 		return "with -o, heap reads FILE twice and prints its tables; name files, not -";
-	return NULL;
+	return nullptr;
 }
 
 const struct command command_table[] = {
@@ -262,5 +262,5 @@ const struct command command_table[] = {
 			       "objects.",
 		.problem = heap_problem,
 	},
-	{ .name = NULL },
+	{ .name = nullptr },
 };

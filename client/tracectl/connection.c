@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -21,7 +20,7 @@ enum {
 
 void reply_free(Control__Reply *reply)
 {
-	control__reply__free_unpacked(reply, NULL);
+	control__reply__free_unpacked(reply, nullptr);
 }
 
 int reply_check(const Control__Reply *reply)
@@ -31,7 +30,7 @@ int reply_check(const Control__Reply *reply)
 
 const Control__Session *reply_session(const Control__Reply *reply)
 {
-	return reply->n_sessions > 0 ? reply->sessions[0] : NULL;
+	return reply->n_sessions > 0 ? reply->sessions[0] : nullptr;
 }
 
 Control__Request request_new(Control__Request__Command command, char *session)
@@ -184,9 +183,9 @@ static int receive(struct connection *connection, unsigned timeout_s, bool inter
 
 	for (;;) {
 		uint64_t now = clock_ns(CLOCK_MONOTONIC);
-		ProtobufCMessage *message = NULL;
+		ProtobufCMessage *message = nullptr;
 		int r = wire_receive(connection->socket, connection->input, CONTROL_REPLY_MAX,
-				     &control__reply__descriptor, NULL, &message);
+				     &control__reply__descriptor, nullptr, &message);
 
 		if (r == 0)
 			*ret = (Control__Reply *)message;
@@ -203,9 +202,9 @@ static int receive(struct connection *connection, unsigned timeout_s, bool inter
 /* Fails only if the daemon is frozen or the user gives up: the real connection tells the rest. */
 static int probe(const char *folder)
 {
-	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__STATUS, NULL);
+	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__STATUS, nullptr);
 	struct connection connection = { .folder = folder };
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(Control__Reply) reply = nullptr;
 	int r = send_request(&connection, &request, -1);
 
 	if (r == 0)

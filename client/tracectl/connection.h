@@ -8,7 +8,7 @@
 struct connection {
 	const char *folder; /* borrowed */
 	int socket;
-	GByteArray *input; /* NULL while it is closed */
+	GByteArray *input; /* nullptr while it is closed */
 };
 
 enum patience {
@@ -40,5 +40,5 @@ int connection_ask(const Control__Request *request, int fd, enum patience patien
 		   Control__Reply **ret);
 /* Says why the daemon refused or failed, if it did. */
 int reply_check(const Control__Reply *reply);
-/* The session that a reply to anything but STATUS is about, or NULL. */
+/* The session that a reply to anything but STATUS is about, or nullptr. */
 const Control__Session *reply_session(const Control__Reply *reply);

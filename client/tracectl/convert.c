@@ -61,7 +61,7 @@ static bool on_progress(void *context, uint64_t done, uint64_t total)
 static void summarise(const struct conversion *conversion, const struct read_result *result)
 {
 	const struct totals *totals = &result->totals;
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 
 	for (unsigned i = 0; i < result->omissions->len; i++) {
 		const struct omission *omission =
@@ -130,7 +130,7 @@ static int convert(struct conversion *conversion, const struct arguments *argume
 	options.start = start;
 	options.progress = on_progress;
 	options.context = options.progress_context = conversion;
-	r = input_read(arguments->operands, &options, NULL, result);
+	r = input_read(arguments->operands, &options, nullptr, result);
 	if (r == 0)
 		r = check_not_empty(arguments, output, result);
 	if (r == 0 && conversion->stage)
@@ -155,8 +155,8 @@ int convert_files(const struct arguments *arguments, struct convert_stage *stage
 {
 	struct conversion conversion = { .output = OUTPUT_CLOSED,
 					 .stage = stage,
-					 .piece = g_string_new(NULL) };
-	struct read_result result = { .error = NULL };
+					 .piece = g_string_new(nullptr) };
+	struct read_result result = { .error = nullptr };
 	int r = output_open(&conversion.output, arguments);
 
 	if (r == 0)
@@ -173,11 +173,11 @@ int convert_files(const struct arguments *arguments, struct convert_stage *stage
 
 int command_convert(const struct arguments *arguments)
 {
-	return convert_files(arguments, NULL) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
+	return convert_files(arguments, nullptr) < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 const char *convert_problem(const struct arguments *arguments)
 {
-	return arguments->operands ? NULL
+	return arguments->operands ? nullptr
 				   : "convert needs a trace to read: a FILE, or - for a pipe";
 }

@@ -12,5 +12,5 @@ struct convert_stage {
 	void (*finish)(struct convert_stage *stage);
 };
 
-/* `stage` may be NULL. Says what it wrote, or why not. */
+/* `stage` may be nullptr. Says what it wrote, or why not. */
 int convert_files(const struct arguments *arguments, struct convert_stage *stage);

@@ -13,11 +13,11 @@ struct process {
 static GArray *list_processes(void)
 {
 	GArray *processes = g_array_new(false, false, sizeof(struct process));
-	g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
+	g_autoptr(GDir) proc = g_dir_open("/proc", 0, nullptr);
 	const char *name;
 
 	while (proc && (name = g_dir_read_name(proc))) {
-		struct process process = { .pid = (pid_t)strtol(name, NULL, 10) };
+		struct process process = { .pid = (pid_t)strtol(name, nullptr, 10) };
 
 		if (process.pid > 0)
 			g_array_append_val(processes, process);
@@ -36,28 +36,28 @@ static bool is_child(pid_t pid)
 static pid_t read_parent(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/status", (int)pid);
-	g_autofree char *status = NULL;
+	g_autofree char *status = nullptr;
 	const char *field;
 
-	if (!g_file_get_contents(path, &status, NULL, NULL))
+	if (!g_file_get_contents(path, &status, nullptr, nullptr))
 		return 0;
 	field = strstr(status, "\nPPid:");
-	return field ? (pid_t)strtol(field + strlen("\nPPid:"), NULL, 10) : 0;
+	return field ? (pid_t)strtol(field + strlen("\nPPid:"), nullptr, 10) : 0;
 }
 
 /* Asks thread by thread, since a main thread that has exited shows no mappings. */
 static bool is_traced(pid_t pid)
 {
 	g_autofree char *folder = g_strdup_printf("/proc/%d/task", (int)pid);
-	g_autoptr(GDir) threads = g_dir_open(folder, 0, NULL);
+	g_autoptr(GDir) threads = g_dir_open(folder, 0, nullptr);
 	const char *thread;
 
 	while (threads && (thread = g_dir_read_name(threads))) {
-		g_autofree char *path = g_build_filename(folder, thread, "maps", NULL);
-		g_autofree char *maps = NULL;
+		g_autofree char *path = g_build_filename(folder, thread, "maps", nullptr);
+		g_autofree char *maps = nullptr;
 
 		/* A forked child has no region until its first event. */
-		if (g_file_get_contents(path, &maps, NULL, NULL) && *maps)
+		if (g_file_get_contents(path, &maps, nullptr, nullptr) && *maps)
 			return strstr(maps, "/memfd:tracedd") || strstr(maps, "/libtracedd.so");
 	}
 	return false;

@@ -1,7 +1,6 @@
 /* What a recorded command has left running. tracectl is a subreaper, so all of it is below us. */
 #pragma once
 
-#include <stdbool.h>
 #include <sys/types.h>
 
 struct descendants {

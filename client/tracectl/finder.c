@@ -31,7 +31,7 @@ struct search {
 /* The name holds the folder as the program sees it, which may be inside a container. */
 static bool is_for_this_daemon(const struct search *search, pid_t pid, char *link)
 {
-	g_autofree char *path = NULL;
+	g_autofree char *path = nullptr;
 	struct stat socket;
 
 	if (!g_str_has_prefix(link, LINK_PREFIX) || !g_str_has_suffix(link, LINK_SUFFIX))
@@ -52,13 +52,13 @@ static bool is_for_this_daemon(const struct search *search, pid_t pid, char *lin
 static bool is_made_by(int fd, pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
-	g_autofree char *status = NULL;
+	g_autofree char *status = nullptr;
 	const char *line;
 	int32_t maker;
 
 	if (pread(fd, &maker, sizeof(maker), offsetof(struct region_header, pid)) !=
 		    sizeof(maker) ||
-	    !g_file_get_contents(path, &status, NULL, NULL))
+	    !g_file_get_contents(path, &status, nullptr, nullptr))
 		return false;
 
 	/* Its pid in each namespace, ending with its own. */
@@ -66,7 +66,7 @@ static bool is_made_by(int fd, pid_t pid)
 	if (!line)
 		return maker == pid;
 	*strchrnul(line + 1, '\n') = '\0';
-	return maker == strtol(strrchr(line, '\t'), NULL, 10);
+	return maker == strtol(strrchr(line, '\t'), nullptr, 10);
 }
 
 static void hand_over(struct search *search, int fd, pid_t pid)
@@ -118,7 +118,7 @@ static void search_process(struct search *search, pid_t pid)
 	/* The library moves a region out of the standard descriptors. "." reads as 0 too. */
 	for (int n = 0; descriptors && n < DESCRIPTORS_SEARCHED && (entry = readdir(descriptors));
 	     n++)
-		if (strtol(entry->d_name, NULL, 10) > STDERR_FILENO)
+		if (strtol(entry->d_name, nullptr, 10) > STDERR_FILENO)
 			consider(search, pid, dirfd(descriptors), entry->d_name);
 }
 
@@ -134,5 +134,5 @@ void finder_run(const char *folder)
 
 	while (!search.gave_up && (entry = readdir(processes)))
 		if (g_ascii_isdigit(entry->d_name[0]))
-			search_process(&search, (pid_t)strtol(entry->d_name, NULL, 10));
+			search_process(&search, (pid_t)strtol(entry->d_name, nullptr, 10));
 }

@@ -36,7 +36,7 @@ static GBytes *make_table(struct symbols *symbols, const struct module_identity 
 {
 	g_autoptr(GBytes) build_id = g_bytes_new(module->build_id, module->build_id_size);
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct function_entry));
-	struct draft draft = { entries, g_string_new(NULL) };
+	struct draft draft = { entries, g_string_new(nullptr) };
 	uint64_t count, size;
 
 	symbols_each(symbols, module->path, build_id, add_function, &draft);
@@ -92,13 +92,13 @@ static void *serve(void *data)
 	struct function_server *server = data;
 
 	/* It fails with EINVAL once the socket is shut down. */
-	for (int fd;
-	     (fd = (int)TEMP_FAILURE_RETRY(accept4(server->socket, NULL, NULL, SOCK_CLOEXEC))) >= 0;
+	for (int fd; (fd = (int)TEMP_FAILURE_RETRY(
+			      accept4(server->socket, nullptr, nullptr, SOCK_CLOEXEC))) >= 0;
 	     close(fd))
 		answer(server, fd);
 	/* So that nobody waits for an answer, whatever the cause was. */
 	(void)shutdown(server->socket, SHUT_RDWR);
-	return NULL;
+	return nullptr;
 }
 
 struct function_server *function_server_start(const char *folder)
@@ -114,7 +114,7 @@ struct function_server *function_server_start(const char *folder)
 		if (server->socket >= 0)
 			close(server->socket);
 		g_free(server);
-		return NULL;
+		return nullptr;
 	}
 
 	server->symbols = symbols_new();

@@ -1,11 +1,10 @@
 /* For `record --functions`: tells the command's processes what their functions are called. */
 #pragma once
 
-#include <stdbool.h>
-
 struct function_server;
 
-/* Listens in the private `folder`, on a thread of its own. Says why and returns NULL if it cannot.
+/* Listens in the private `folder`, on a thread of its own. Says why and returns nullptr if it
+ * cannot.
  */
 struct function_server *function_server_start(const char *folder);
 const char *function_server_path(const struct function_server *server);

@@ -15,7 +15,7 @@ static struct heap_view *(*const constructors[])(const struct arguments *) = {
 
 struct views {
 	struct sink sink;
-	struct heap_view *all[G_N_ELEMENTS(constructors) + 1]; /* ends with NULL */
+	struct heap_view *all[G_N_ELEMENTS(constructors) + 1]; /* ends with nullptr */
 };
 
 #define VIEWS_FOREACH(view, of) \
@@ -59,7 +59,7 @@ static void keep_those_with_records(struct views *views)
 		else
 			view->free(view);
 	}
-	views->all[kept] = NULL;
+	views->all[kept] = nullptr;
 }
 
 struct annotator {
@@ -118,7 +118,7 @@ static struct sink *start_copy(struct convert_stage *stage, struct format *forma
 
 static void finish_copy(struct convert_stage *stage)
 {
-	annotate((struct annotator *)stage, NULL);
+	annotate((struct annotator *)stage, nullptr);
 }
 
 static int write_copy(const struct arguments *arguments, struct views *views)

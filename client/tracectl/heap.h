@@ -12,7 +12,7 @@ struct heap_view {
 	int (*print)(struct heap_view *view, const struct totals *totals);
 	/*
 	 * Optional, for -o, which reads the file once more into `copy`: gets each event just before
-	 * the copy does, and NULL after the last. It may add to the copy.
+	 * the copy does, and nullptr after the last. It may add to the copy.
 	 */
 	void (*annotate)(struct heap_view *view, struct format *copy, const struct event *event);
 	void (*free)(struct heap_view *view);

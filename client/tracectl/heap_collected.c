@@ -97,7 +97,7 @@ static void write_graph_if_due(void *context, struct census *census, const struc
 		return;
 
 	heap_graph_append(format_out(addition->view->copy), census, step, addition->number);
-	census->before_allocation = NULL;
+	census->before_allocation = nullptr;
 	addition->graph_allocation = 0;
 }
 
@@ -187,7 +187,8 @@ struct heap_view *heap_collected_view(const struct arguments *arguments)
 			  .annotate = annotate,
 			  .free = destroy },
 		.arguments = arguments,
-		.result = collected_new(GIVEN(arguments, OBJECTS) ? keep_lifetimes : NULL, NULL),
+		.result = collected_new(GIVEN(arguments, OBJECTS) ? keep_lifetimes : nullptr,
+					nullptr),
 	};
 	return &view->view;
 }

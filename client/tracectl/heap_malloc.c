@@ -45,18 +45,19 @@ static struct line row_of(const struct malloc_figures *figures, enum list list)
 	uint64_t live = all->bytes - figures->freed.bytes;
 
 	if (list == LIST_LEAKS)
-		return (struct line){ NULL, NULL,          all->count - figures->freed.count,
-				      live, figures->peak, live,
+		return (struct line){ nullptr, nullptr,       all->count - figures->freed.count,
+				      live,    figures->peak, live,
 				      live };
 	if (list == LIST_TEMPORARY)
-		return (struct line){ NULL,
-				      NULL,
+		return (struct line){ nullptr,
+				      nullptr,
 				      temporary->count,
 				      temporary->bytes,
 				      figures->largest_temporary,
 				      0,
 				      temporary->count };
-	return (struct line){ NULL, NULL, all->count, all->bytes, figures->peak, live, all->bytes };
+	return (struct line){ nullptr,       nullptr, all->count, all->bytes,
+			      figures->peak, live,    all->bytes };
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -97,7 +98,7 @@ static void print_records(const GArray *rows, bool json)
 	records_start(&records, json);
 	for (unsigned i = 0; i < rows->len; i++) {
 		const struct line *row = &g_array_index(rows, struct line, i);
-		g_autofree char *name = row->stack ? malloc_stack_name(row->stack) : NULL;
+		g_autofree char *name = row->stack ? malloc_stack_name(row->stack) : nullptr;
 
 		records_text(&records, "name", row->stack ? name : row->span->name);
 		records_count(&records, "count", true, row->count);
@@ -112,7 +113,7 @@ static void print_records(const GArray *rows, bool json)
 /* The innermost functions, each before its caller. */
 static char *short_name(const struct malloc_stack *stack)
 {
-	GString *name = g_string_new(NULL);
+	GString *name = g_string_new(nullptr);
 
 	for (int i = 0; i < FRAMES_SHOWN && stack->parent; i++, stack = stack->parent) {
 		bool fits = g_utf8_strlen(stack->function, -1) <= FRAME_WIDTH;
@@ -146,7 +147,7 @@ static void append_table(const struct view *view, enum list list, unsigned most,
 	table = table_new("rrrrl", "COUNT\tBYTES\tPEAK\tLIVE\tNAME");
 	for (unsigned i = 0; i < MIN(rows->len, most); i++) {
 		const struct line *row = &g_array_index(rows, struct line, i);
-		g_autofree char *name = row->stack ? short_name(row->stack) : NULL;
+		g_autofree char *name = row->stack ? short_name(row->stack) : nullptr;
 
 		table_add(table, "%" PRIu64, row->count);
 		table_add_text(table, phrase_size(row->bytes).text);
@@ -188,7 +189,7 @@ static int print(struct heap_view *public, const struct totals *totals)
 			 : GIVEN(arguments, TEMPORARY) ? LIST_TEMPORARY
 			 : GIVEN(arguments, SPANS)     ? LIST_SPANS
 						       : LIST_STACKS;
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	if (totals->lost + totals->overwritten > 0)
 		say("%" PRIu64 " events were lost, so the figures for malloc are not exact; record "
@@ -254,7 +255,7 @@ static void destroy(struct heap_view *public)
 {
 	struct view *view = (struct view *)public;
 
-	view->flames.observer.ended = NULL; /* after a failure, the copy is gone */
+	view->flames.observer.ended = nullptr; /* after a failure, the copy is gone */
 	g_clear_pointer(&view->again, malloc_profile_free);
 	malloc_profile_free(view->profile);
 	g_free(view);
@@ -273,6 +274,6 @@ struct heap_view *heap_malloc_view(const struct arguments *arguments)
 					   .free = destroy };
 	view->arguments = arguments;
 	view->flames.observer.ended = malloc_flames_append;
-	view->profile = malloc_profile_new(NULL);
+	view->profile = malloc_profile_new(nullptr);
 	return &view->public;
 }

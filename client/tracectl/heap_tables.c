@@ -143,7 +143,8 @@ static void print_objects(const struct census *census)
 		bool numbered = all[i].number > 0;
 		g_autofree char *headings = g_strconcat(
 			numbered ? "OBJECT" : "PREEXISTING",
-			"\tCLASS\tSIZE\tLAST_REACHABLE\tFREED\tLAST_REACHABLE_NS\tFREED_NS", NULL);
+			"\tCLASS\tSIZE\tLAST_REACHABLE\tFREED\tLAST_REACHABLE_NS\tFREED_NS",
+			nullptr);
 		struct table *table = table_new("rlrrrrr", headings);
 
 		for (size_t end = MIN(count, i + OBJECTS_PER_TABLE);

@@ -10,7 +10,7 @@ static void print_options(uint64_t options)
 	puts("\nOptions:");
 	for (int id = 0; id < OPTION_COUNT; id++) {
 		const struct option_info *info = &option_table[id];
-		g_autofree char *usage = g_strjoin(" ", info->name, info->value, NULL);
+		g_autofree char *usage = g_strjoin(" ", info->name, info->value, nullptr);
 
 		if (!(options >> id & 1))
 			continue;
@@ -41,13 +41,13 @@ static void print_overview(void)
 
 void help_print(const struct command *command)
 {
-	g_autofree char *usage = NULL;
+	g_autofree char *usage = nullptr;
 
 	if (!command) {
 		print_overview();
 		return;
 	}
-	usage = g_strjoin(" ", command->name, "[OPTIONS]", command->operands, NULL);
+	usage = g_strjoin(" ", command->name, "[OPTIONS]", command->operands, nullptr);
 	printf("Usage: tracectl %s\n\n%s\n", usage, command->description);
 	print_options(command->options | OPTION_BIT(HELP));
 }

@@ -102,7 +102,7 @@ int input_read(char *const *paths, const struct read_options *options, struct si
 	size_t count = 0;
 	int r = 0;
 
-	*ret = (struct read_result){ .error = NULL };
+	*ret = (struct read_result){ .error = nullptr };
 	/* All are open at once, and a rotated series may be long. */
 	allow_many_files();
 	for (; r == 0 && *paths; paths++) {

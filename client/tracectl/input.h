@@ -10,7 +10,7 @@ struct read_options input_options(const struct arguments *arguments);
 struct read_options input_options_placing_at(struct arguments *arguments);
 
 /*
- * `paths` ends with NULL, and "-" is standard input. Shows progress on a terminal, and prints
+ * `paths` ends with nullptr, and "-" is standard input. Shows progress on a terminal, and prints
  * warnings and any error. `*ret` needs clearing whatever the result.
  */
 int input_read(char *const *paths, const struct read_options *options, struct sink *sink,

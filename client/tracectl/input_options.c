@@ -28,7 +28,7 @@ static char *place_time(const char *text, const struct origin *origin, uint64_t 
 	const char *problem;
 
 	if (!is_wall_time(text))
-		return NULL;
+		return nullptr;
 	if (!origin->wall)
 		return g_strdup_printf("the trace has no wall time, so '%s' is nowhere in it; give "
 				       "one of its timestamps, as in 1500000ns, or use --last",
@@ -39,7 +39,7 @@ static char *place_time(const char *text, const struct origin *origin, uint64_t 
 		problem = parse_time_at(text, now, end + (now - wall), ret);
 	else
 		problem = parse_time_at(text, wall, end, ret);
-	return problem ? g_strdup_printf("'%s': %s", text, problem) : NULL;
+	return problem ? g_strdup_printf("'%s': %s", text, problem) : nullptr;
 }
 
 static char *place_window(const void *context, const struct origin *origin, uint64_t end,
@@ -68,7 +68,7 @@ struct read_options input_options(const struct arguments *arguments)
 			.process_glob = asked->process_glob,
 		},
 		.last = asked->last_ns,
-		.window = by_wall ? place_window : NULL,
+		.window = by_wall ? place_window : nullptr,
 		.window_context = arguments,
 	};
 }

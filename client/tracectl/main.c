@@ -40,7 +40,7 @@ static int run(const struct arguments *arguments)
 
 int main(int argc, char **argv)
 {
-	g_autofree char *problem = NULL;
+	g_autofree char *problem = nullptr;
 	struct arguments arguments;
 	int status = EXIT_USAGE;
 

@@ -76,7 +76,7 @@ static void *pump(void *data)
 		continue;
 	/* After a failure, this ends the session. */
 	close(tap->input);
-	return NULL;
+	return nullptr;
 }
 
 struct malloc_tap *malloc_tap_start(const struct arguments *arguments, const struct output *file,
@@ -93,7 +93,7 @@ struct malloc_tap *malloc_tap_start(const struct arguments *arguments, const str
 		say("cannot start --heap: %s; raise the limit on open files", g_strerror(errno));
 		if (stop >= 0)
 			close(stop);
-		return NULL;
+		return nullptr;
 	}
 	(void)fcntl(ends[0], F_SETPIPE_SZ, PIPE_SIZE);
 	output_adopt(ret_inlet, ends[1], file->request.name);
@@ -109,7 +109,7 @@ struct malloc_tap *malloc_tap_start(const struct arguments *arguments, const str
 	tap->symbols = symbols_new();
 	tap->annotator =
 		malloc_annotator_new(format_encoder(tap->format), name_caller, tap->symbols);
-	tap->piece = g_string_new(NULL);
+	tap->piece = g_string_new(nullptr);
 	tap->thread = g_thread_new("symbols", pump, tap);
 	return tap;
 }

@@ -13,6 +13,6 @@ struct malloc_tap *malloc_tap_start(const struct arguments *arguments, const str
 				    struct output *ret_inlet);
 /*
  * Once the daemon has written all, completes the file, says what it holds or what went wrong, and
- * frees the tap. `ret_size` is NULL to give up without a word.
+ * frees the tap. `ret_size` is nullptr to give up without a word.
  */
 int malloc_tap_finish(struct malloc_tap *tap, uint64_t *ret_size);

@@ -6,8 +6,8 @@
 
 void say(const char *format, ...)
 {
-	g_autofree char *text = NULL;
-	g_autofree char *escaped = NULL;
+	g_autofree char *text = nullptr;
+	g_autofree char *escaped = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

@@ -32,7 +32,7 @@ static const char *take_output(struct arguments *arguments, char *value)
 	arguments->output = value;
 	if (value[0] == '-' && value[1] != '\0')
 		return "that looks like an option; for a file of that name put ./ in front";
-	return *value ? NULL : "expected a file name, or - for standard output";
+	return *value ? nullptr : "expected a file name, or - for standard output";
 }
 
 static const char *take_format(struct arguments *arguments, char *value)
@@ -47,7 +47,7 @@ static const char *take_format(struct arguments *arguments, char *value)
 		arguments->format = CONTROL__OUTPUT__FORMAT__CHROME_JSON;
 	else if (!g_str_equal(name, "perfetto") && !g_str_equal(name, "pftrace"))
 		return "expected perfetto, json, perfetto.gz or json.gz";
-	return NULL;
+	return nullptr;
 }
 
 static const char *add_patterns(char **list, const char *value)
@@ -55,7 +55,7 @@ static const char *add_patterns(char **list, const char *value)
 	g_autofree char *earlier = *list;
 	const char *problem = patterns_problem(value);
 
-	*list = earlier ? g_strjoin(",", earlier, value, NULL) : g_strdup(value);
+	*list = earlier ? g_strjoin(",", earlier, value, nullptr) : g_strdup(value);
 	return problem ? problem : patterns_problem(*list);
 }
 
@@ -76,8 +76,8 @@ static const char *take_only(struct arguments *arguments, char *value)
 
 static const char *take_depth(struct arguments *arguments, char *value)
 {
-	return g_ascii_string_to_unsigned(value, 10, 1, INT32_MAX, &arguments->depth, NULL)
-		       ? NULL
+	return g_ascii_string_to_unsigned(value, 10, 1, INT32_MAX, &arguments->depth, nullptr)
+		       ? nullptr
 		       : "expected a number of nested calls, from 1";
 }
 
@@ -88,8 +88,8 @@ static const char *take_rotate(struct arguments *arguments, char *value)
 
 static const char *take_keep(struct arguments *arguments, char *value)
 {
-	return g_ascii_string_to_unsigned(value, 10, 1, INT32_MAX, &arguments->keep, NULL)
-		       ? NULL
+	return g_ascii_string_to_unsigned(value, 10, 1, INT32_MAX, &arguments->keep, nullptr)
+		       ? nullptr
 		       : "expected a number of files, from 1";
 }
 
@@ -120,7 +120,7 @@ static const char *take_process(struct arguments *arguments, char *value)
 	arguments->filter.process_glob = value;
 	if (*value == '\0' || strlen(value) > PATTERNS_MAX)
 		return "expected a process name, in which * and ? are wildcards";
-	return NULL;
+	return nullptr;
 }
 
 static const char *take_min_duration(struct arguments *arguments, char *value)
@@ -134,7 +134,7 @@ static const char *take_mode(struct arguments *arguments, char *value)
 	for (arguments->mode = CONTROL__OPTIONS__MODE__RING;
 	     arguments->mode <= CONTROL__OPTIONS__MODE__ENDLESS; arguments->mode++)
 		if (g_ascii_strcasecmp(value, mode_name(arguments->mode)) == 0)
-			return NULL;
+			return nullptr;
 	return "expected ring, startup or endless";
 }
 
@@ -224,13 +224,13 @@ static const char *take_by(struct arguments *arguments, char *value)
 			arguments->grouping |= GROUP_BY_CONTEXT;
 		else
 			return "expected thread, process or context, or two as in process,context";
-	return *words ? NULL : "expected thread, process or context";
+	return *words ? nullptr : "expected thread, process or context";
 }
 
 static const char *take_baseline(struct arguments *arguments, char *value)
 {
 	arguments->baseline = value;
-	return *value ? NULL : "expected the trace to compare with";
+	return *value ? nullptr : "expected the trace to compare with";
 }
 
 static const char *take_fail_above(struct arguments *arguments, char *value)
@@ -247,8 +247,8 @@ static const char *take_interval(struct arguments *arguments, char *value)
 
 static const char *take_snapshots(struct arguments *arguments, char *value)
 {
-	return g_ascii_string_to_unsigned(value, 10, 1, UINT64_MAX, &arguments->snapshots, NULL)
-		       ? NULL
+	return g_ascii_string_to_unsigned(value, 10, 1, UINT64_MAX, &arguments->snapshots, nullptr)
+		       ? nullptr
 		       : "expected a number from 1 up";
 }
 
@@ -260,7 +260,7 @@ static const char *take_sort(struct arguments *arguments, char *value)
 {
 	for (arguments->sort = 0; arguments->sort < SORT_KEY_COUNT; arguments->sort++)
 		if (g_ascii_strcasecmp(value, sort_key_names[arguments->sort]) == 0)
-			return NULL;
+			return nullptr;
 	return "expected self, total, rate, p99, max or name";
 }
 
@@ -270,10 +270,10 @@ const struct option_info option_table[OPTION_COUNT] = {
 			    take_output },
 	[OPTION_FORMAT] = { 0, "format", "FORMAT", "perfetto, json, perfetto.gz or json.gz",
 			    take_format },
-	[OPTION_COMPRESS] = { 'z', "compress", NULL, "compressed packets, which Perfetto opens",
-			      NULL },
-	[OPTION_JSON] = { 0, "json", NULL, "print JSON, for programs", NULL },
-	[OPTION_CSV] = { 0, "csv", NULL, "print CSV, for spreadsheets", NULL },
+	[OPTION_COMPRESS] = { 'z', "compress", nullptr, "compressed packets, which Perfetto opens",
+			      nullptr },
+	[OPTION_JSON] = { 0, "json", nullptr, "print JSON, for programs", nullptr },
+	[OPTION_CSV] = { 0, "csv", nullptr, "print CSV, for spreadsheets", nullptr },
 	[OPTION_CATEGORIES] = { 'c', "categories", "PATTERNS",
 				"only these, as in 'db*,net,-db.pool'", take_categories },
 	[OPTION_PID] = { 'p', "pid", "PID", "only that process and its descendants", take_pid },
@@ -287,9 +287,10 @@ const struct option_info option_table[OPTION_COUNT] = {
 			    take_buffer },
 	[OPTION_DURATION] = { 't', "duration", "DURATION", "stop by itself after that, as in 30s",
 			      take_duration },
-	[OPTION_CPU_TIME] = { 0, "cpu-time", NULL, "record each span's thread CPU time", NULL },
-	[OPTION_SCHED] = { 0, "sched", NULL, "record when threads ran, slept and were preempted",
-			   NULL },
+	[OPTION_CPU_TIME] = { 0, "cpu-time", nullptr, "record each span's thread CPU time",
+			      nullptr },
+	[OPTION_SCHED] = { 0, "sched", nullptr, "record when threads ran, slept and were preempted",
+			   nullptr },
 	[OPTION_FOLD] = { 0, "fold", "PATTERNS",
 			  "sum these categories' spans into the enclosing one", take_fold },
 	[OPTION_ROTATE] = { 0, "rotate", "SIZE",
@@ -298,12 +299,14 @@ const struct option_info option_table[OPTION_COUNT] = {
 			     "a file in that folder on NAME, 'NAME>20ms' or crash", take_save_on },
 	[OPTION_KEEP] = { 0, "keep", "N", "delete all but the last N files of the series",
 			  take_keep },
-	[OPTION_LOSSY] = { 0, "lossy", NULL, "drop events rather than make COMMAND wait", NULL },
-	[OPTION_SYSTRACE] = { 0, "systrace", NULL, "also write to the kernel's trace_marker",
-			      NULL },
-	[OPTION_HEAP] = { 0, "heap", NULL, "every malloc and new, with its call stack", NULL },
-	[OPTION_FUNCTIONS] = { 0, "functions", NULL,
-			       "every call in code with -finstrument-functions", NULL },
+	[OPTION_LOSSY] = { 0, "lossy", nullptr, "drop events rather than make COMMAND wait",
+			   nullptr },
+	[OPTION_SYSTRACE] = { 0, "systrace", nullptr, "also write to the kernel's trace_marker",
+			      nullptr },
+	[OPTION_HEAP] = { 0, "heap", nullptr, "every malloc and new, with its call stack",
+			  nullptr },
+	[OPTION_FUNCTIONS] = { 0, "functions", nullptr,
+			       "every call in code with -finstrument-functions", nullptr },
 	[OPTION_ONLY] = { 0, "only", "PATTERNS", "only these functions, as in 'db_*,-db_hash'",
 			  take_only },
 	[OPTION_DEPTH] = { 0, "depth", "N", "only the outermost N levels of them", take_depth },
@@ -317,8 +320,8 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_CONTEXT_GROUP] = { 0, "context-group", "ID",
 				   "only events of that group of contexts", take_context_group },
 	[OPTION_BY] = { 0, "by", "GROUP", "a table for each thread, process or context", take_by },
-	[OPTION_TREE] = { 0, "tree", NULL, "a call tree", NULL },
-	[OPTION_STACKS] = { 0, "stacks", NULL, "folded stacks, for flame graph tools", NULL },
+	[OPTION_TREE] = { 0, "tree", nullptr, "a call tree", nullptr },
+	[OPTION_STACKS] = { 0, "stacks", nullptr, "folded stacks, for flame graph tools", nullptr },
 	[OPTION_BASELINE] = { 0, "baseline", "FILE", "show what changed since that trace",
 			      take_baseline },
 	[OPTION_FAIL_ABOVE] = { 0, "fail-above", "PERCENT",
@@ -328,14 +331,17 @@ const struct option_info option_table[OPTION_COUNT] = {
 	[OPTION_SNAPSHOTS] = { 'n', "snapshots", "COUNT", "print that many plain tables, and exit",
 			       take_snapshots },
 	[OPTION_SORT] = { 0, "sort", "COLUMN", "self, total, rate, p99, max or name", take_sort },
-	[OPTION_LEAKS] = { 0, "leaks", NULL, "only blocks from malloc that were not freed", NULL },
-	[OPTION_TEMPORARY] = { 0, "temporary", NULL, "only blocks that were freed at once", NULL },
-	[OPTION_SPANS] = { 0, "spans", NULL, "malloc by enclosing span, not by call stack", NULL },
-	[OPTION_OBJECTS] = { 0, "objects", NULL, "list each object and when it died", NULL },
-	[OPTION_COLLECTIONS] = { 0, "collections", NULL, "list each collection", NULL },
-	[OPTION_TIMELINE] = { 0, "timeline", NULL, "list reachable and occupied bytes over time",
-			      NULL },
+	[OPTION_LEAKS] = { 0, "leaks", nullptr, "only blocks from malloc that were not freed",
+			   nullptr },
+	[OPTION_TEMPORARY] = { 0, "temporary", nullptr, "only blocks that were freed at once",
+			       nullptr },
+	[OPTION_SPANS] = { 0, "spans", nullptr, "malloc by enclosing span, not by call stack",
+			   nullptr },
+	[OPTION_OBJECTS] = { 0, "objects", nullptr, "list each object and when it died", nullptr },
+	[OPTION_COLLECTIONS] = { 0, "collections", nullptr, "list each collection", nullptr },
+	[OPTION_TIMELINE] = { 0, "timeline", nullptr, "list reachable and occupied bytes over time",
+			      nullptr },
 	[OPTION_AT] = { 0, "at", "TIME", "the object graph then, not at the peak", take_at },
-	[OPTION_HELP] = { 'h', "help", NULL, "show this help", NULL },
-	[OPTION_VERSION] = { 'V', "version", NULL, "show the version", NULL },
+	[OPTION_HELP] = { 'h', "help", nullptr, "show this help", nullptr },
+	[OPTION_VERSION] = { 'V', "version", nullptr, "show the version", nullptr },
 };

@@ -6,9 +6,9 @@
 struct option_info {
 	char letter; /* or 0 */
 	const char *name;
-	const char *value; /* as --help shows it; NULL for a switch */
+	const char *value; /* as --help shows it; nullptr for a switch */
 	const char *help;
-	/* Returns what is wrong with the value, or NULL. */
+	/* Returns what is wrong with the value, or nullptr. */
 	const char *(*take)(struct arguments *arguments, char *value);
 };
 

@@ -37,7 +37,7 @@ static void set_name(struct output *output, const char *name, bool is_path)
 	g_free(output->name);
 	g_free(output->request.name);
 	output->name = g_strdup(name);
-	output->request.name = is_path ? g_canonicalize_filename(name, NULL) : g_strdup(name);
+	output->request.name = is_path ? g_canonicalize_filename(name, nullptr) : g_strdup(name);
 }
 
 static void set_format(struct output *output, Control__Output__Format format)
@@ -72,7 +72,7 @@ static int inherited_descriptor(const char *name)
 	if (g_str_equal(name, "/dev/stderr"))
 		return STDERR_FILENO;
 	if ((g_str_has_prefix(name, "/dev/fd/") || g_str_has_prefix(name, "/proc/self/fd/")) &&
-	    g_ascii_string_to_signed(last + 1, 10, 0, INT_MAX, &fd, NULL))
+	    g_ascii_string_to_signed(last + 1, 10, 0, INT_MAX, &fd, nullptr))
 		return (int)fd;
 	return -1;
 }
@@ -90,8 +90,8 @@ static char *follow_symlinks(const char *name)
 	char *path = g_strdup(name);
 
 	for (int i = 0; i < SYMLINKS_MAX; i++) {
-		g_autofree char *target = g_file_read_link(path, NULL);
-		g_autofree char *link = NULL;
+		g_autofree char *target = g_file_read_link(path, nullptr);
+		g_autofree char *link = nullptr;
 
 		if (!target)
 			break;
@@ -126,7 +126,7 @@ static int create_dated(struct output *output, const char *prefix, const char *s
 	int r = signals_catch();
 
 	for (unsigned number = 1; r == 0; number++) {
-		g_autoptr(GString) name = g_string_new(NULL);
+		g_autoptr(GString) name = g_string_new(nullptr);
 
 		g_string_printf(name, "%s%s%s", prefix, stem, suffix);
 		if (number > 1)
@@ -148,7 +148,7 @@ static int create_beside(struct output *output, const char *path, const struct s
 {
 	g_autofree char *base = g_path_get_basename(path);
 	size_t size = strlen(base), kept = MIN(size, NAME_MAX - strlen(PARTIAL_PREFIX));
-	g_autofree char *name = g_strconcat(PARTIAL_PREFIX, base + size - kept, NULL);
+	g_autofree char *name = g_strconcat(PARTIAL_PREFIX, base + size - kept, nullptr);
 	g_autofree char *partial = sibling(path, name);
 	mode_t mode = original->st_mode & ACCESSPERMS;
 
@@ -175,7 +175,7 @@ static int open_named(struct output *output)
 {
 	/* The kernel decides whether links may be followed. A FIFO waits here for its reader. */
 	int fd = open(output->name, WRITE_FLAGS);
-	g_autofree char *path = NULL;
+	g_autofree char *path = nullptr;
 	struct stat original;
 	int r;
 
@@ -221,7 +221,7 @@ void output_describe_folder(struct output *output, const struct arguments *argum
 
 int output_open_in_folder(struct output *output, const struct arguments *arguments, uint64_t number)
 {
-	g_autofree char *prefix = g_build_filename(arguments->output, "/", NULL);
+	g_autofree char *prefix = g_build_filename(arguments->output, "/", nullptr);
 	g_autofree char *suffix = g_strdup_printf("-%04" PRIu64, number);
 
 	set_file_format(output, arguments);
@@ -270,7 +270,7 @@ int output_open_trace_marker(struct output *output)
 {
 	const char *folder = g_getenv("TRACEDD_TRACEFS");
 	g_autofree char *path = g_build_filename(folder && *folder ? folder : "/sys/kernel/tracing",
-						 "trace_marker", NULL);
+						 "trace_marker", nullptr);
 
 	set_format(output, CONTROL__OUTPUT__FORMAT__ATRACE);
 	set_name(output, path, true);

@@ -15,13 +15,13 @@ static const char *elf_problem(Elf *elf)
 	GElf_Phdr segment;
 
 	if (elf_kind(elf) != ELF_K_ELF || elf_getphdrnum(elf, &count) < 0)
-		return NULL;
+		return nullptr;
 	if (gelf_getclass(elf) != ELFCLASS64)
 		return "is a 32-bit program; build it for 64 bits";
 
 	for (size_t i = 0; i < count; i++)
 		if (gelf_getphdr(elf, (int)i, &segment) && segment.p_type == PT_INTERP)
-			return NULL;
+			return nullptr;
 	return "is statically linked, so it loads no library; link it without -static";
 }
 
@@ -35,10 +35,10 @@ static const char *program_problem(const char *program)
 	Elf *elf;
 
 	if (fd < 0)
-		return NULL;
+		return nullptr;
 
 	(void)elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ, NULL);
+	elf = elf_begin(fd, ELF_C_READ, nullptr);
 	problem = elf_problem(elf);
 	if (!problem && fstat(fd, &file) == 0 &&
 	    ((file.st_mode & S_ISUID && file.st_uid != getuid()) ||
@@ -53,26 +53,26 @@ static const char *program_problem(const char *program)
 static char *find_folder(const char *library, const char *option)
 {
 	const char *folders[] = { TRACEDD_LIB_FOLDER, "lib" };
-	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
 	g_autofree char *prefix = g_canonicalize_filename("../..", self ? self : "/");
 
 	for (size_t i = 0; i < G_N_ELEMENTS(folders); i++) {
 		g_autofree char *path =
-			g_build_filename(prefix, folders[i], "tracedd", library, NULL);
+			g_build_filename(prefix, folders[i], "tracedd", library, nullptr);
 
 		if (access(path, R_OK) == 0)
-			return g_build_filename(prefix, folders[i], NULL);
+			return g_build_filename(prefix, folders[i], nullptr);
 	}
 	say("%s needs %s/%s/tracedd/%s, which is missing; install tracedd again", option, prefix,
 	    folders[0], library);
-	return NULL;
+	return nullptr;
 }
 
 bool preload_add(GString *list, const char *program, const char *library, const char *option,
 		 const char *scratch)
 {
 	const char *problem = program_problem(program);
-	g_autofree char *folder = NULL, *link = g_build_filename(scratch, "lib", NULL);
+	g_autofree char *folder = nullptr, *link = g_build_filename(scratch, "lib", nullptr);
 	bool needs_link;
 
 	if (problem) {
@@ -101,10 +101,10 @@ void preload_apply(const GString *list)
 {
 	const char *earlier = g_getenv("LD_PRELOAD");
 	g_autofree char *all =
-		g_strjoin(":", list->str, earlier && *earlier ? earlier : NULL, NULL);
+		g_strjoin(":", list->str, earlier && *earlier ? earlier : nullptr, nullptr);
 	/* AddressSanitizer would end a program in which another library comes before its own. */
 	g_autofree char *options =
-		g_strconcat("verify_asan_link_order=0:", g_getenv("ASAN_OPTIONS"), NULL);
+		g_strconcat("verify_asan_link_order=0:", g_getenv("ASAN_OPTIONS"), nullptr);
 
 	(void)setenv("ASAN_OPTIONS", options, 1);
 	(void)setenv("LD_PRELOAD", all, 1);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 /*
  * Adds the library to `list`, for the LD_PRELOAD of `program`. `option` is for messages, and

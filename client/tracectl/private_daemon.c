@@ -32,7 +32,7 @@ static int make_folder(struct private_daemon *daemon)
 	struct sockaddr_un address;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parents); i++) {
-		g_autofree char *folder = g_build_filename(parents[i], "tracedd-XXXXXX", NULL);
+		g_autofree char *folder = g_build_filename(parents[i], "tracedd-XXXXXX", nullptr);
 
 		if (g_path_is_absolute(folder) &&
 		    socket_address(folder, SOCKET_CLIENTS, &address) == 0 && mkdtemp(folder)) {
@@ -47,9 +47,9 @@ static int make_folder(struct private_daemon *daemon)
 
 static char *find_program(void)
 {
-	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *folder = self ? g_path_get_dirname(self) : NULL;
-	g_autofree char *beside = folder ? g_build_filename(folder, "tracedd", NULL) : NULL;
+	g_autofree char *self = g_file_read_link("/proc/self/exe", nullptr);
+	g_autofree char *folder = self ? g_path_get_dirname(self) : nullptr;
+	g_autofree char *beside = folder ? g_build_filename(folder, "tracedd", nullptr) : nullptr;
 
 	return g_strdup(beside && access(beside, X_OK) == 0 ? beside : "tracedd");
 }
@@ -76,7 +76,7 @@ static int launch_and_wait(struct private_daemon *daemon, const int ready[2])
 {
 	g_autofree char *program = find_program();
 	g_autofree char *number = g_strdup_printf("%d", ready[1]);
-	char *argv[] = { program, "--private", "--ready-fd", number, NULL };
+	char *argv[] = { program, "--private", "--ready-fd", number, nullptr };
 	struct pollfd watched = { .fd = ready[0], .events = POLLIN };
 	pid_t pid = spawn(argv, prepare, &(struct launch){ daemon->folder, ready[1] });
 
@@ -120,7 +120,7 @@ static void end_process(pid_t pid)
 	struct pollfd watched = { .fd = signals_fd(), .events = POLLIN };
 
 	(void)kill(pid, SIGTERM);
-	while (waitpid(pid, NULL, WNOHANG) == 0) {
+	while (waitpid(pid, nullptr, WNOHANG) == 0) {
 		if (poll(&watched, 1, EXIT_TIMEOUT_MS) == 0)
 			(void)kill(pid, SIGKILL);
 		(void)signals_take();

@@ -84,7 +84,7 @@ static bool choose_preload(struct run *run)
 		return true;
 	if (preload_add(run->preload, program, FUNCTIONS_LIBRARY, "--functions", folder))
 		run->functions = function_server_start(folder);
-	return run->functions != NULL;
+	return run->functions != nullptr;
 }
 
 static void reap(struct run *run)
@@ -193,7 +193,7 @@ static int run_command(struct run *run)
 
 static int record_until_signal(struct recording *recording)
 {
-	g_autofree char *destination = g_strconcat("to ", recording->file.output.name, NULL);
+	g_autofree char *destination = g_strconcat("to ", recording->file.output.name, nullptr);
 
 	if (recording_start(recording, socket_folder(), false) < 0)
 		return EXIT_FAILURE;
@@ -208,7 +208,7 @@ static int record_until_signal(struct recording *recording)
 int command_record(const struct arguments *arguments)
 {
 	struct recording recording;
-	struct run run = { .recording = &recording, .preload = g_string_new(NULL) };
+	struct run run = { .recording = &recording, .preload = g_string_new(nullptr) };
 	int status = EXIT_FAILURE;
 
 	if (recording_open(&recording, arguments) == 0)

@@ -52,7 +52,8 @@ static int start_with_tap(struct recording *recording, const char *folder, char 
 /* The daemon knows neither the size of the file nor whether it could be written. */
 static int finish_tap(struct recording *recording)
 {
-	Control__Written *written = recording->file.reply ? recording->file.reply->written : NULL;
+	Control__Written *written =
+		recording->file.reply ? recording->file.reply->written : nullptr;
 	uint64_t size;
 
 	return recording->tap ? malloc_tap_finish(g_steal_pointer(&recording->tap),
@@ -169,7 +170,7 @@ struct signalfd_siginfo recording_wait(struct recording *recording, int timeout_
 void recording_clear(struct recording *recording)
 {
 	if (recording->tap)
-		(void)malloc_tap_finish(recording->tap, NULL);
+		(void)malloc_tap_finish(recording->tap, nullptr);
 	attached_clear(&recording->systrace);
 	attached_clear(&recording->file);
 	watcher_leave(&recording->watcher);

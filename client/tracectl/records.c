@@ -12,8 +12,8 @@ void records_start(struct records *records, bool json)
 	*records = (struct records){
 		.json = json,
 		.to_terminal = isatty(STDOUT_FILENO),
-		.keys = g_string_new(NULL),
-		.line = g_string_new(NULL),
+		.keys = g_string_new(nullptr),
+		.line = g_string_new(nullptr),
 	};
 }
 
@@ -51,7 +51,7 @@ static void append_csv_text(GString *out, const char *text)
 
 void records_text(struct records *records, const char *key, const char *text)
 {
-	g_autofree char *safe = records->to_terminal ? terminal_escape(text) : NULL;
+	g_autofree char *safe = records->to_terminal ? terminal_escape(text) : nullptr;
 	GString *line = start_field(records, key);
 
 	if (records->json)
@@ -72,7 +72,7 @@ void records_number(struct records *records, const char *key, const char *digits
 void records_count(struct records *records, const char *key, bool known, uint64_t count)
 {
 	if (!known) {
-		records_number(records, key, NULL);
+		records_number(records, key, nullptr);
 		return;
 	}
 	json_append_uint(start_field(records, key), count);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 struct records {
@@ -15,7 +14,7 @@ struct records {
 void records_start(struct records *records, bool json);
 /* Every record has the same keys in the same order. */
 void records_text(struct records *records, const char *key, const char *text);
-/* `digits` is a JSON number, or NULL for a value that is not known. */
+/* `digits` is a JSON number, or nullptr for a value that is not known. */
 void records_number(struct records *records, const char *key, const char *digits);
 void records_count(struct records *records, const char *key, bool known, uint64_t count);
 /* 0 is none. In JSON, one that JavaScript would round is a string. */

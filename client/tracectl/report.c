@@ -33,7 +33,7 @@ static const char *plural(uint64_t count)
 static char *list_categories(const struct profile *profile)
 {
 	g_autoptr(GPtrArray) categories = profile_categories(profile);
-	GString *list = g_string_new(NULL);
+	GString *list = g_string_new(nullptr);
 
 	for (unsigned i = 0; i < MIN(categories->len, CATEGORIES_NAMED); i++)
 		g_string_append_printf(list, "%s'%s'", i ? ", " : "", (char *)categories->pdata[i]);
@@ -114,8 +114,8 @@ static char *place_window(const void *context, const struct origin *origin, uint
 	const struct summing *summing = context;
 	const struct read_options *asked = &summing->asked;
 	struct filter filter = asked->filter;
-	char *problem =
-		asked->window ? asked->window(asked->window_context, origin, end, &filter) : NULL;
+	char *problem = asked->window ? asked->window(asked->window_context, origin, end, &filter)
+				      : nullptr;
 
 	if (asked->last)
 		filter.since = end - MIN(end, asked->last);
@@ -133,7 +133,7 @@ static int sum_up(const struct arguments *arguments, char *const *paths, struct 
 			    .process_glob = summing.asked.filter.process_glob },
 		.any_order = true,
 		.wants_argument = stats_wants_argument,
-		.window = summing.asked.window || summing.asked.last ? place_window : NULL,
+		.window = summing.asked.window || summing.asked.last ? place_window : nullptr,
 		.window_context = &summing,
 	};
 	int r;
@@ -153,8 +153,8 @@ static int sum_up(const struct arguments *arguments, char *const *paths, struct 
 
 static int read_trace(const struct arguments *arguments, char *const *paths, struct trace *trace)
 {
-	g_autoptr(GPtrArray) rows = NULL;
-	g_autofree char *why = NULL;
+	g_autoptr(GPtrArray) rows = nullptr;
+	g_autofree char *why = nullptr;
 	int r = sum_up(arguments, paths, trace);
 
 	if (r < 0)
@@ -172,8 +172,8 @@ static int read_trace(const struct arguments *arguments, char *const *paths, str
 
 int command_report(const struct arguments *arguments)
 {
-	char *const baseline[] = { arguments->baseline, NULL };
-	struct trace old = { 0 }, new = { 0 };
+	char *const baseline[] = { arguments->baseline, nullptr };
+	struct trace old = { 0 }, new = {};
 	int r = *baseline ? read_trace(arguments, baseline, &old) : 0;
 
 	if (r == 0)

@@ -73,7 +73,7 @@ static void append_subject(GString *out, const struct change *change, unsigned g
 
 static void print_table(const struct arguments *arguments, const GArray *changes, bool has_states)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 	int width = output_width(), digits = sizeof("CALLS") - 1;
 	bool some_folded = false;
 
@@ -108,7 +108,7 @@ static void print_table(const struct arguments *arguments, const GArray *changes
 
 static void add_decimal(struct records *records, const char *key, double value)
 {
-	records_number(records, key, isfinite(value) ? phrase_new("%.2f", value).text : NULL);
+	records_number(records, key, isfinite(value) ? phrase_new("%.2f", value).text : nullptr);
 }
 
 static void print_records(const struct arguments *arguments, const GArray *changes, bool has_states)
@@ -146,7 +146,7 @@ static void print_records(const struct arguments *arguments, const GArray *chang
 
 static void say_failure(const struct arguments *arguments, const struct change *change)
 {
-	g_autoptr(GString) subject = g_string_new(NULL);
+	g_autoptr(GString) subject = g_string_new(nullptr);
 
 	append_subject(subject, change, arguments->grouping, WIDTH_UNLIMITED);
 	if (change->new.count == 0)

@@ -13,7 +13,7 @@ static void append_member(GString *title, const char *name, const char *unnamed,
 
 char *group_title(const struct group *group, unsigned grouping, bool ids)
 {
-	GString *title = g_string_new(NULL);
+	GString *title = g_string_new(nullptr);
 
 	if (grouping & GROUP_BY_PROCESS)
 		append_member(title, group->thread->process->name, "process", group->pid, ids);

@@ -6,7 +6,7 @@
 
 void call_path_init(struct call_path *path)
 {
-	*path = (struct call_path){ g_string_new(NULL), g_string_new(NULL),
+	*path = (struct call_path){ g_string_new(nullptr), g_string_new(nullptr),
 				    g_array_new(false, true, sizeof(size_t)) };
 }
 

@@ -22,7 +22,7 @@ static bool is_split(const struct row *row)
 
 static uint64_t time_in(const struct row *row, enum state_kind kind)
 {
-	return split_part(row->splits ? &row->splits->total : &(struct split){ 0 }, kind,
+	return split_part(row->splits ? &row->splits->total : &(struct split){}, kind,
 			  row->total_ns);
 }
 
@@ -125,7 +125,7 @@ static void print_row(const struct layout *layout, const struct row *row)
 
 static void print_table(const struct arguments *arguments, const GPtrArray *rows, bool has_states)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 	struct layout layout = {
 		.states = has_states,
 		.grouping = arguments->grouping,
@@ -163,7 +163,7 @@ static void print_table(const struct arguments *arguments, const GPtrArray *rows
 /* A last frame tells the states apart. Folded children leave no word on which were theirs. */
 static void print_stack(const char *path, const struct row *row)
 {
-	const struct split *self = row->splits ? &row->splits->self : NULL;
+	const struct split *self = row->splits ? &row->splits->self : nullptr;
 
 	if (!self || split_known(self) == 0 || split_known(self) > row->self_ns) {
 		printf("%s %" PRIu64 "\n", path, row->self_ns);

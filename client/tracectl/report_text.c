@@ -63,7 +63,7 @@ static int width_of(GString *scratch, const char *from, const char *to)
 
 int text_width(const char *text)
 {
-	g_autoptr(GString) scratch = g_string_new(NULL);
+	g_autoptr(GString) scratch = g_string_new(nullptr);
 
 	return append_part(scratch, text, text + strlen(text));
 }

@@ -28,7 +28,7 @@ int series_open(struct series *series, const struct arguments *arguments, struct
 static int open_next(struct series *series, const char *daemon_folder, char *session)
 {
 	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__NEXT_FILE, session);
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(Control__Reply) reply = nullptr;
 	struct connection connection;
 	int r = output_open_in_folder(&series->current, series->arguments, ++series->opened);
 
@@ -105,8 +105,8 @@ int series_take_notice(struct series *series, const char *daemon_folder,
 int series_conclude(struct series *series, const Control__Reply *reply)
 {
 	const Control__Session *session = reply_session(reply);
-	g_autofree char *idle_rules = session ? summary_idle_rules(session) : NULL;
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autofree char *idle_rules = session ? summary_idle_rules(session) : nullptr;
+	g_autoptr(GString) line = g_string_new(nullptr);
 
 	if (!session || (reply->error && !series->failed))
 		return fail(-EREMOTEIO, "%s",

@@ -28,11 +28,11 @@ static void say_started(const struct arguments *arguments, const Control__Reply 
 {
 	struct phrase option = phrase_session_option(arguments->session);
 	const Control__Session *session = reply_session(reply);
-	g_autofree char *destination = NULL;
-	g_autofree char *next_step = NULL;
+	g_autofree char *destination = nullptr;
+	g_autofree char *next_step = nullptr;
 
 	if (arguments->output) {
-		destination = g_strconcat("to ", output->name, NULL);
+		destination = g_strconcat("to ", output->name, nullptr);
 		next_step = g_strdup_printf("'tracectl stop%s' completes it", option.text);
 	} else {
 		destination = g_strdup_printf(
@@ -47,10 +47,11 @@ int command_start(const struct arguments *arguments)
 {
 	Control__Request request =
 		request_new(CONTROL__REQUEST__COMMAND__START, arguments->session);
-	Control__Options options = arguments_session_options(arguments, arguments->output != NULL);
-	g_autoptr(Control__Reply) reply = NULL;
+	Control__Options options =
+		arguments_session_options(arguments, arguments->output != nullptr);
+	g_autoptr(Control__Reply) reply = nullptr;
 	struct output output = OUTPUT_CLOSED;
-	struct watcher watcher = { 0 };
+	struct watcher watcher = {};
 	int r;
 
 	request.options = &options;
@@ -77,7 +78,7 @@ int command_start(const struct arguments *arguments)
 
 static int write_buffer(const struct arguments *arguments, Control__Request request)
 {
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(Control__Reply) reply = nullptr;
 	struct output output = OUTPUT_CLOSED;
 	int r = output_open(&output, arguments);
 
@@ -103,7 +104,7 @@ int command_dump(const struct arguments *arguments)
 int command_stop(const struct arguments *arguments)
 {
 	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__STOP, arguments->session);
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(Control__Reply) reply = nullptr;
 	const Control__Session *session;
 
 	if (arguments->output)
@@ -113,7 +114,7 @@ int command_stop(const struct arguments *arguments)
 
 	session = reply_session(reply);
 	if (!session || reply->written || summary_failure(reply))
-		return exit_status(summary_conclude(arguments, reply, NULL));
+		return exit_status(summary_conclude(arguments, reply, nullptr));
 
 	summary_held(arguments, session);
 	return EXIT_SUCCESS;
@@ -123,7 +124,7 @@ int command_clear(const struct arguments *arguments)
 {
 	Control__Request request =
 		request_new(CONTROL__REQUEST__COMMAND__CLEAR, arguments->session);
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(Control__Reply) reply = nullptr;
 	const Control__Session *session;
 
 	if (ask(&request, -1, &reply) < 0)
@@ -142,7 +143,7 @@ int command_clear(const struct arguments *arguments)
 int command_set(const struct arguments *arguments)
 {
 	Control__Request request = request_new(CONTROL__REQUEST__COMMAND__SET, arguments->session);
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(Control__Reply) reply = nullptr;
 
 	request.categories = arguments->filter.categories;
 	if (ask(&request, -1, &reply) < 0)

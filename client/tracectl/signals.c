@@ -23,7 +23,7 @@ int signals_catch(void)
 	sigaddset(&set, SIGTERM);
 	sigaddset(&set, SIGCHLD);
 	/* A blocked signal arrives even if it is ignored, which would defeat nohup. */
-	if (sigaction(SIGHUP, NULL, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
+	if (sigaction(SIGHUP, nullptr, &on_hangup) == 0 && on_hangup.sa_handler != SIG_IGN)
 		sigaddset(&set, SIGHUP);
 
 	caught_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -57,5 +57,5 @@ struct signalfd_siginfo signals_take(void)
 void signals_restore(void)
 {
 	(void)signal(SIGCHLD, original_on_child);
-	sigprocmask(SIG_SETMASK, &original_mask, NULL);
+	sigprocmask(SIG_SETMASK, &original_mask, nullptr);
 }

@@ -29,7 +29,7 @@ pid_t spawn(char *const *argv, void (*prepare)(const void *data), const void *da
 
 	close(report[1]);
 	if (pid > 0 && read(report[0], &error, sizeof(error)) == sizeof(error)) {
-		(void)waitpid(pid, NULL, 0);
+		(void)waitpid(pid, nullptr, 0);
 		pid = -error;
 	}
 	close(report[0]);

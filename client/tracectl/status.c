@@ -175,7 +175,7 @@ static void add_user(struct table *table, uid_t uid)
 static void add_settings(struct table *table, const Control__Session *session)
 {
 	const Control__Options *options = session->options;
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 
 	g_string_printf(text, "-c '%s'", options->categories);
 	if (options->pid > 0)
@@ -347,10 +347,10 @@ int command_status(const struct arguments *arguments)
 {
 	Control__Request request =
 		request_new(CONTROL__REQUEST__COMMAND__STATUS,
-			    GIVEN(arguments, SESSION) ? arguments->session : NULL);
+			    GIVEN(arguments, SESSION) ? arguments->session : nullptr);
 	g_autoptr(GPtrArray) sessions = g_ptr_array_new();
-	g_autoptr(GString) out = g_string_new(NULL);
-	g_autoptr(Control__Reply) reply = NULL;
+	g_autoptr(GString) out = g_string_new(nullptr);
+	g_autoptr(Control__Reply) reply = nullptr;
 	Control__Reply shown;
 
 	finder_run(socket_folder());

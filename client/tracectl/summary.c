@@ -9,7 +9,7 @@
 void summary_started(const Control__Reply *reply, const char *destination, const char *next_step)
 {
 	const Control__Session *session = reply_session(reply);
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 
 	if (!session)
 		return;
@@ -40,7 +40,7 @@ bool summary_sees_nothing(const Control__Reply *reply)
 
 char *summary_idle_rules(const Control__Session *session)
 {
-	g_autoptr(GString) names = g_string_new(NULL);
+	g_autoptr(GString) names = g_string_new(nullptr);
 
 	for (size_t i = 0; i < session->options->n_rules; i++) {
 		const Control__Rule *rule = session->options->rules[i];
@@ -53,7 +53,7 @@ char *summary_idle_rules(const Control__Session *session)
 	return names->len ? g_strdup_printf("no span named %s has ended; 'tracectl top' and "
 					    "'tracectl report' show the names that --save-on takes",
 					    names->str)
-			  : NULL;
+			  : nullptr;
 }
 
 void summary_stopped_by_itself(const Control__Session *session)
@@ -79,7 +79,7 @@ void summary_explain_no_events(const struct arguments *arguments, const Control_
 			       bool filtered)
 {
 	const Control__Options *options = session->options;
-	g_autoptr(GString) off = g_string_new(NULL);
+	g_autoptr(GString) off = g_string_new(nullptr);
 
 	if (session->folded > 0 && !filtered)
 		return;
@@ -128,13 +128,13 @@ char *summary_unwatched(const Control__Sched *sched)
 		       ? g_strdup_printf("no thread states for %s; %s; --cpu-time works for all",
 					 phrase_processes(sched->processes_unwatched).text,
 					 sched->refusal)
-		       : NULL;
+		       : nullptr;
 }
 
 void summary_sched(const Control__Session *session)
 {
-	const Control__Sched *sched = session ? session->sched : NULL;
-	g_autofree char *unwatched = sched ? summary_unwatched(sched) : NULL;
+	const Control__Sched *sched = session ? session->sched : nullptr;
+	g_autofree char *unwatched = sched ? summary_unwatched(sched) : nullptr;
 
 	if (unwatched)
 		say("--sched: %s", unwatched);
@@ -155,7 +155,7 @@ static void append_losses(GString *line, uint64_t overwritten, uint64_t lost)
 
 void summary_held(const struct arguments *arguments, const Control__Session *session)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 
 	summary_stopped_by_itself(session);
 	summary_sched(session);
@@ -171,7 +171,7 @@ void summary_held(const struct arguments *arguments, const Control__Session *ses
 
 static void say_written(const char *name, const Control__Written *written)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 
 	g_string_printf(line, "wrote %s: %s, %" PRIu64 " events from %s", name,
 			phrase_size(written->bytes).text, written->events,

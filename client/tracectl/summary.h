@@ -8,7 +8,7 @@
 void summary_started(const Control__Reply *reply, const char *destination, const char *next_step);
 /* Whether there are traced processes, and a session that has just started has none of them. */
 bool summary_sees_nothing(const Control__Reply *reply);
-/* NULL, or a sentence to free about the rules whose name may be mistyped. */
+/* nullptr, or a sentence to free about the rules whose name may be mistyped. */
 char *summary_idle_rules(const Control__Session *session);
 /* Says that a session in memory has stopped, what it holds and how to get that. */
 void summary_held(const struct arguments *arguments, const Control__Session *session);
@@ -19,15 +19,15 @@ void summary_stopped_by_itself(const Control__Session *session);
 void summary_explain_no_events(const struct arguments *arguments, const Control__Session *session,
 			       bool filtered);
 
-/* Why the daemon refused or could not complete the output, or NULL. */
+/* Why the daemon refused or could not complete the output, or nullptr. */
 const char *summary_failure(const Control__Reply *reply);
 /*
  * Commits, keeps or leaves `output` to be removed, as the daemon's last reply calls for, and says
- * what was written. `output` is NULL if an earlier tracectl opened it.
+ * what was written. `output` is nullptr if an earlier tracectl opened it.
  */
 int summary_conclude(const struct arguments *arguments, const Control__Reply *reply,
 		     struct output *output);
 /* Says what --sched has missed, if anything. */
 void summary_sched(const Control__Session *session);
-/* NULL, or a sentence to free about the processes that have no thread states. */
+/* nullptr, or a sentence to free about the processes that have no thread states. */
 char *summary_unwatched(const Control__Sched *sched);

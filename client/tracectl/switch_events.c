@@ -60,14 +60,14 @@ static GArray *descriptors_new(void)
 /* The last number in a file, such as the 7 of "0-3,6-7". */
 static long last_number_in(const char *path, long otherwise)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 	char *end;
 
-	if (!g_file_get_contents(path, &text, NULL, NULL))
+	if (!g_file_get_contents(path, &text, nullptr, nullptr))
 		return otherwise;
 	for (end = text + strlen(g_strchomp(text)); end > text && g_ascii_isdigit(end[-1]);)
 		end--;
-	return *end ? strtol(end, NULL, 10) : otherwise;
+	return *end ? strtol(end, nullptr, 10) : otherwise;
 }
 
 /* ---- The rings ---- */
@@ -121,7 +121,7 @@ static int open_rings(struct kernel_rings *rings, size_t size, unsigned cpus, bo
 		if (fd < 0)
 			return fd;
 		g_array_append_val(rings->fds, fd);
-		rings->mappings[cpu] = mmap(NULL, (size_t)getpagesize() + size,
+		rings->mappings[cpu] = mmap(nullptr, (size_t)getpagesize() + size,
 					    PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		if (rings->mappings[cpu] == MAP_FAILED)
 			return -errno;
@@ -140,7 +140,7 @@ char *kernel_rings_open(struct kernel_rings *rings)
 	for (size_t size = SWITCH_RING_SIZE_MAX; size >= least && unmapped; size /= 2) {
 		r = open_rings(rings, size, (unsigned)last_cpu + 1, &unmapped);
 		if (r == 0)
-			return NULL;
+			return nullptr;
 		kernel_rings_close(rings);
 	}
 	if (!unmapped)
@@ -196,8 +196,8 @@ static int open_thread(const struct kernel_rings *rings, pid_t tid, GArray *fds)
 static int open_new_threads(const struct kernel_rings *rings, pid_t pid, GArray *tids, GArray *fds)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task", (int)pid);
-	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
-	g_autoptr(GError) error = NULL;
+	g_autoptr(GHashTable) known = g_hash_table_new(nullptr, nullptr);
+	g_autoptr(GError) error = nullptr;
 	g_autoptr(GDir) threads = g_dir_open(path, 0, &error);
 	unsigned before = tids->len;
 	const char *name;
@@ -210,7 +210,7 @@ static int open_new_threads(const struct kernel_rings *rings, pid_t pid, GArray 
 	for (unsigned i = 0; i < tids->len; i++)
 		g_hash_table_add(known, GINT_TO_POINTER(g_array_index(tids, pid_t, i)));
 	while ((name = g_dir_read_name(threads))) {
-		pid_t tid = (pid_t)strtol(name, NULL, 10);
+		pid_t tid = (pid_t)strtol(name, nullptr, 10);
 		int r = g_hash_table_contains(known, GINT_TO_POINTER(tid))
 				? -ESRCH
 				: open_thread(rings, tid, fds);
@@ -227,16 +227,16 @@ static int open_new_threads(const struct kernel_rings *rings, pid_t pid, GArray 
 static uint32_t find_state(pid_t pid, pid_t tid, const int *events, unsigned cpus)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/stat", (int)pid, (int)tid);
-	g_autofree char *stat = NULL;
-	g_auto(GStrv) fields = NULL;
+	g_autofree char *stat = nullptr;
+	g_auto(GStrv) fields = nullptr;
 	struct reading reading;
 	unsigned long cpu;
 
-	if (!g_file_get_contents(path, &stat, NULL, NULL) || !g_strrstr(stat, ") "))
+	if (!g_file_get_contents(path, &stat, nullptr, nullptr) || !g_strrstr(stat, ") "))
 		return STATE_UNKNOWN;
 
 	fields = g_strsplit(g_strrstr(stat, ") ") + 2, " ", STAT_CPU_FIELD + 1);
-	cpu = g_strv_length(fields) > STAT_CPU_FIELD ? strtoul(fields[STAT_CPU_FIELD], NULL, 10)
+	cpu = g_strv_length(fields) > STAT_CPU_FIELD ? strtoul(fields[STAT_CPU_FIELD], nullptr, 10)
 						     : cpus;
 	if (cpu >= cpus || strchr("ZX", *fields[0]))
 		return STATE_UNKNOWN;
@@ -275,7 +275,7 @@ GArray *switch_events_open(const struct kernel_rings *rings, pid_t pid,
 	if (r < 0) {
 		g_array_set_size(census->tids, 0);
 		*ret_refusal = explain_process(pid, -r);
-		return NULL;
+		return nullptr;
 	}
 
 	census->since = clock_now();

@@ -22,17 +22,17 @@ struct switch_census {
 	GArray *tids, *states;
 };
 
-/* Returns NULL, or a sentence to free that says why the kernel refuses. */
+/* Returns nullptr, or a sentence to free that says why the kernel refuses. */
 char *kernel_rings_open(struct kernel_rings *rings);
 void kernel_rings_close(struct kernel_rings *rings);
 /* The same sentence, for a process that was killed while it asked. */
 char *kernel_rings_explain_death(void);
 
 /*
- * Returns descriptors, which close when the array is freed; or NULL and a sentence to free. A
+ * Returns descriptors, which close when the array is freed; or nullptr and a sentence to free. A
  * process that is gone has no threads, which is no failure.
  */
 GArray *switch_events_open(const struct kernel_rings *rings, pid_t pid,
 			   struct switch_census *census, char **ret_refusal);
-/* How many of their records found a ring full. `events` may be NULL. */
+/* How many of their records found a ring full. `events` may be nullptr. */
 uint64_t switch_events_lost(const GArray *events);

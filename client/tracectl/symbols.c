@@ -3,7 +3,6 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <libiberty/demangle.h>
-#include <stdbool.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,8 +62,8 @@ static void read_functions(struct module *module, Dwfl_Module *file)
 	for (int i = 0, count = dwfl_module_getsymtab(file); i < count; i++) {
 		GElf_Sym symbol;
 		GElf_Addr start;
-		const char *name =
-			dwfl_module_getsym_info(file, i, &symbol, &start, NULL, NULL, NULL);
+		const char *name = dwfl_module_getsym_info(file, i, &symbol, &start, nullptr,
+							   nullptr, nullptr);
 		struct function function;
 
 		if (!name || !*name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC)
@@ -85,7 +84,7 @@ static void read_functions(struct module *module, Dwfl_Module *file)
 
 static bool has_build_id(Dwfl_Module *file, struct file_stamp stamp, GBytes *wanted)
 {
-	const unsigned char *bytes = NULL;
+	const unsigned char *bytes = nullptr;
 	GElf_Addr address;
 	int size = dwfl_module_build_id(file, &bytes, &address);
 	g_autoptr(GBytes) found =
@@ -100,7 +99,7 @@ static void read_file(struct module *module, const char *path, GBytes *build_id)
 	static const Dwfl_Callbacks callbacks = { .find_debuginfo = dwfl_build_id_find_debuginfo };
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	Dwfl *session = dwfl_begin(&callbacks);
-	Dwfl_Module *file = NULL;
+	Dwfl_Module *file = nullptr;
 	struct stat status;
 
 	if (session && fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
@@ -108,7 +107,7 @@ static void read_file(struct module *module, const char *path, GBytes *build_id)
 	if (!file && fd >= 0)
 		close(fd);
 
-	if (file && dwfl_report_end(session, NULL, NULL) == 0 &&
+	if (file && dwfl_report_end(session, nullptr, nullptr) == 0 &&
 	    has_build_id(file, file_stamp_of(&status), build_id))
 		read_functions(module, file);
 	dwfl_end(session);
@@ -117,8 +116,8 @@ static void read_file(struct module *module, const char *path, GBytes *build_id)
 static const struct module *module_of(struct symbols *symbols, const char *path, GBytes *build_id)
 {
 	g_autofree char *id =
-		g_base64_encode(g_bytes_get_data(build_id, NULL), g_bytes_get_size(build_id));
-	g_autofree char *key = g_strconcat(id, " ", path, NULL);
+		g_base64_encode(g_bytes_get_data(build_id, nullptr), g_bytes_get_size(build_id));
+	g_autofree char *key = g_strconcat(id, " ", path, nullptr);
 	struct module *module = g_hash_table_lookup(symbols->modules, key);
 
 	if (!module) {
@@ -145,7 +144,7 @@ void symbols_each(struct symbols *symbols, const char *path, GBytes *build_id,
 
 	for (size_t i = 0; i < functions->len; i++) {
 		const struct function *function = &g_array_index(functions, struct function, i);
-		g_autofree char *plain = NULL, *name = NULL;
+		g_autofree char *plain = nullptr, *name = nullptr;
 
 		if (i + 1 < functions->len && function[1].start == function->start)
 			continue;
@@ -159,7 +158,7 @@ void symbols_each(struct symbols *symbols, const char *path, GBytes *build_id,
 char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, uint64_t address)
 {
 	const GArray *functions = module_of(symbols, path, build_id)->functions;
-	const struct function *found = NULL;
+	const struct function *found = nullptr;
 
 	for (size_t low = 0, high = functions->len; low < high;) {
 		size_t middle = (low + high) / 2;
@@ -172,6 +171,6 @@ char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, 
 		}
 	}
 	if (!found || address - found->start >= found->size)
-		return NULL;
+		return nullptr;
 	return demangle(found->name, DMGL_PARAMS | DMGL_ANSI);
 }

@@ -10,9 +10,9 @@ struct symbols *symbols_new(void);
 void symbols_free(struct symbols *symbols);
 
 /*
- * The demangled name of the function at `address`, which counts as in the file, to g_free(). NULL
- * if it has none, or if the file is gone or has another build id by now. That id may be empty,
- * or a file_stamp.
+ * The demangled name of the function at `address`, which counts as in the file, to g_free().
+ * nullptr if it has none, or if the file is gone or has another build id by now. That id may be
+ * empty, or a file_stamp.
  */
 char *symbols_name(struct symbols *symbols, const char *path, GBytes *build_id, uint64_t address);
 /* Visits each function's start, in order, with its name demangled but without its parameters. */

@@ -29,7 +29,7 @@ struct table *table_new(const char *alignments, const char *headings)
 	table->columns = strlen(alignments);
 	table->widths = g_new0(size_t, table->columns);
 	table->cells = g_array_new(FALSE, FALSE, sizeof(struct cell));
-	table->text = g_string_new(NULL);
+	table->text = g_string_new(nullptr);
 	for (char **name = names; *name; name++)
 		table_add_text(table, *name);
 	return table;
@@ -49,7 +49,7 @@ void table_add_text(struct table *table, const char *text)
 
 void table_add(struct table *table, const char *format, ...)
 {
-	g_autofree char *text = NULL;
+	g_autofree char *text = nullptr;
 	va_list arguments;
 
 	va_start(arguments, format);

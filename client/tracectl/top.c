@@ -26,7 +26,7 @@ struct top {
 	char *buffer;
 	struct read_stream *stream;
 	struct stats *stats;
-	struct screen *screen; /* NULL for plain snapshots */
+	struct screen *screen; /* nullptr for plain snapshots */
 
 	uint64_t interval_start;
 	struct totals before; /* the interval */

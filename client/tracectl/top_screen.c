@@ -18,7 +18,7 @@ enum {
 
 struct screen {
 	SCREEN *terminal;
-	struct snapshot *snapshot; /* NULL during the first interval */
+	struct snapshot *snapshot; /* nullptr during the first interval */
 	enum sort_key sort;
 	GString *filter;
 	bool paused, typing;
@@ -50,8 +50,9 @@ static void replace_fatal_handlers(sighandler_t from, sighandler_t to)
 	struct sigaction action = { .sa_handler = to, .sa_flags = (int)SA_RESETHAND }, current;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(fatal_signals); i++)
-		if (sigaction(fatal_signals[i], NULL, &current) == 0 && current.sa_handler == from)
-			(void)sigaction(fatal_signals[i], &action, NULL);
+		if (sigaction(fatal_signals[i], nullptr, &current) == 0 &&
+		    current.sa_handler == from)
+			(void)sigaction(fatal_signals[i], &action, nullptr);
 }
 
 static const char *capability(const char *name)
@@ -73,7 +74,7 @@ static void put_line(const char *line, bool is_heading)
 	clrtobot();
 	addstr(line);
 	if (is_heading)
-		mvchgat(y, 0, -1, A_REVERSE, 0, NULL);
+		mvchgat(y, 0, -1, A_REVERSE, 0, nullptr);
 }
 
 static void put_keys(const struct screen *screen)
@@ -111,17 +112,17 @@ static SCREEN *open_terminal(void)
 	SCREEN *terminal;
 
 	if (!isatty(STDIN_FILENO) || tcgetattr(STDOUT_FILENO, &original.modes) < 0)
-		return NULL;
+		return nullptr;
 
 	(void)setlocale(LC_CTYPE, "");
 	/* Its handlers follow resizes, and give the terminal back for Ctrl-Z. */
-	terminal = newterm(NULL, stdout, stdin);
+	terminal = newterm(nullptr, stdout, stdin);
 	if (!terminal || *capability("cup"))
 		return terminal;
 
 	endwin();
 	delscreen(terminal);
-	return NULL;
+	return nullptr;
 }
 
 struct screen *screen_open(enum sort_key sort)
@@ -130,10 +131,10 @@ struct screen *screen_open(enum sort_key sort)
 	struct screen *screen;
 
 	if (!terminal)
-		return NULL;
+		return nullptr;
 
 	original.sequence = g_strconcat(capability("sgr0"), capability("cnorm"), capability("rmkx"),
-					capability("rmcup"), NULL);
+					capability("rmcup"), nullptr);
 	original.size = strlen(original.sequence);
 	replace_fatal_handlers(SIG_DFL, restore_and_die);
 
@@ -144,8 +145,9 @@ struct screen *screen_open(enum sort_key sort)
 	set_escdelay(ESCAPE_DELAY_MS);
 
 	screen = g_new(struct screen, 1);
-	*screen =
-		(struct screen){ .terminal = terminal, .sort = sort, .filter = g_string_new(NULL) };
+	*screen = (struct screen){ .terminal = terminal,
+				   .sort = sort,
+				   .filter = g_string_new(nullptr) };
 	draw(screen);
 	return screen;
 }

@@ -5,7 +5,7 @@
 
 struct screen;
 
-/* NULL if standard input and output are no terminal that can move its cursor. */
+/* nullptr if standard input and output are no terminal that can move its cursor. */
 struct screen *screen_open(enum sort_key sort);
 void screen_close(struct screen *screen);
 

@@ -54,7 +54,7 @@ static int compare_tracks(const void *a, const void *b)
 	int order = ORDER(left->depth == 0, right->depth == 0);
 
 	if (order == 0)
-		order = ORDER(left->track != NULL, right->track != NULL);
+		order = ORDER(left->track != nullptr, right->track != nullptr);
 	if (order == 0)
 		order = ORDER(left->thread->process->pid, right->thread->process->pid);
 	return order ? order : ORDER(left->thread->tid, right->thread->tid);
@@ -66,7 +66,7 @@ static char *title_of(const struct open_spans *open)
 	struct group group = { .pid = thread->process->pid,
 			       .tid = thread->tid,
 			       .thread = open->thread };
-	g_autofree char *process = NULL;
+	g_autofree char *process = nullptr;
 
 	if (!open->track)
 		return group_title(&group, GROUP_BY_PROCESS | GROUP_BY_THREAD, true);
@@ -175,9 +175,9 @@ static GPtrArray *choose_rows(const struct snapshot *snapshot, const struct view
 
 	for (unsigned i = 0; i < snapshot->rows->len; i++) {
 		const struct span_name *name = ((struct row *)snapshot->rows->pdata[i])->name;
-		g_autofree char *text =
-			*view->filter ? g_strjoin("/", name->category.bytes, name->name.bytes, NULL)
-				      : NULL;
+		g_autofree char *text = *view->filter ? g_strjoin("/", name->category.bytes,
+								  name->name.bytes, nullptr)
+						      : nullptr;
 
 		if (!text || passes(view, text))
 			g_ptr_array_add(chosen, snapshot->rows->pdata[i]);
@@ -260,7 +260,7 @@ static void start_row(GString *line, const struct view *view, int count_width, s
 static void show_rows(const struct snapshot *snapshot, const struct view *view,
 		      const GPtrArray *rows, unsigned room)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 	unsigned shown = entries_in(room, rows->len);
 	int digits = sizeof("COUNT") - 1;
 
@@ -312,7 +312,7 @@ static void append_inside(GString *line, char *const *names, int width)
 
 static void show_places(const struct view *view, const GPtrArray *places, unsigned room)
 {
-	g_autoptr(GString) line = g_string_new(NULL);
+	g_autoptr(GString) line = g_string_new(nullptr);
 	unsigned shown = entries_in(room, places->len);
 	int width = sizeof("THREAD") - 1;
 

@@ -1,7 +1,7 @@
 #include "client/tracectl/values.h"
 
 #include <errno.h>
-#include <stdbool.h>
+#include <stdckdint.h>
 #include <string.h>
 
 #include "proto/control/wire.h"
@@ -67,10 +67,10 @@ static const char *take_term(const char **text, uint64_t *sum)
 
 	while (--end > point)
 		fraction = (fraction + (uint64_t)(*end - '0') * unit) / 10;
-	if (!g_uint64_checked_mul(&ns, g_ascii_strtoull(whole, NULL, 10), unit) || ns > INT64_MAX ||
-	    !g_uint64_checked_add(sum, *sum, ns + fraction) || *sum > INT64_MAX)
+	if (ckd_mul(&ns, g_ascii_strtoull(whole, nullptr, 10), unit) || ns > INT64_MAX ||
+	    ckd_add(sum, *sum, ns + fraction) || *sum > INT64_MAX)
 		return "that is too long";
-	return NULL;
+	return nullptr;
 }
 
 const char *parse_duration(const char *text, uint64_t *ret_ns)
@@ -90,7 +90,7 @@ const char *parse_duration(const char *text, uint64_t *ret_ns)
 	} while (*text);
 
 	*ret_ns = sum;
-	return NULL;
+	return nullptr;
 }
 
 static uint64_t back_from(const struct now *now, uint64_t ns)
@@ -110,21 +110,21 @@ static const char *convert_wall_time(GDateTime *time, const struct now *now, uin
 	ahead = CLAMP(ahead, -far, far);
 	*ret_ns = ahead < 0 ? back_from(now, (uint64_t)-ahead * NS_PER_US)
 			    : now->boottime_ns + (uint64_t)ahead * NS_PER_US;
-	return NULL;
+	return nullptr;
 }
 
 /* GLib wants "HH:MM:SS" in full; people leave out the seconds and the hour's leading zero. */
 static GDateTime *time_on_date(const char *date, const char *time, const struct now *now)
 {
 	g_autoptr(GString) text = g_string_new(time);
-	g_autofree char *full = NULL;
+	g_autofree char *full = nullptr;
 
 	if (matches("^\\d:", text->str))
 		g_string_prepend_c(text, '0');
 	if (matches("^\\d\\d:\\d\\d([^:]|$)", text->str))
 		g_string_insert(text, strlen("HH:MM"), ":00");
 
-	full = g_strconcat(date, "T", text->str, NULL);
+	full = g_strconcat(date, "T", text->str, nullptr);
 	return g_date_time_new_from_iso8601(full, g_date_time_get_timezone(now->wall));
 }
 
@@ -161,7 +161,7 @@ static const char *parse_timestamp(const char *text, const struct now *now, uint
 	g_auto(GStrv) groups = g_strsplit_set(text, " ,_", -1);
 	g_autofree char *digits = g_strjoinv("", groups);
 
-	if (!g_ascii_string_to_unsigned(digits, 10, 0, INT64_MAX, &ns, NULL))
+	if (!g_ascii_string_to_unsigned(digits, 10, 0, INT64_MAX, &ns, nullptr))
 		return "that is too large for a timestamp";
 	if (ns > 0 && ns < NS_PER_S)
 		return "a bare number is a trace timestamp in nanoseconds, and this one is too "
@@ -173,13 +173,14 @@ static const char *parse_timestamp(const char *text, const struct now *now, uint
 		       "or add 'ns'";
 
 	*ret_ns = ns;
-	return NULL;
+	return nullptr;
 }
 
 static const char *parse_unix_time(const char *seconds, const struct now *now, uint64_t *ret_ns)
 {
 	g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
-	g_autoptr(GDateTime) time = g_date_time_add_seconds(epoch, g_ascii_strtod(seconds, NULL));
+	g_autoptr(GDateTime) time =
+		g_date_time_add_seconds(epoch, g_ascii_strtod(seconds, nullptr));
 
 	return convert_wall_time(time, now, ret_ns);
 }
@@ -197,7 +198,7 @@ static const char *parse_time_ago(const char *text, const struct now *now, uint6
 
 const char *parse_time(const char *text, const struct now *now, uint64_t *ret_ns)
 {
-	g_autofree char *seconds = g_strconcat(text, "s", NULL);
+	g_autofree char *seconds = g_strconcat(text, "s", nullptr);
 	uint64_t ignored;
 
 	if (matches("^\\d\\d?:\\d\\d(:\\d\\d([.,]\\d+)?)?(Z|[+-][\\d:]+)?$", text))
@@ -228,24 +229,24 @@ const char *parse_id(const char *text, uint64_t *ret)
 	int64_t negative;
 
 	if (g_ascii_string_to_unsigned(hex ? text + 2 : text, hex ? 16 : 10, 0, UINT64_MAX, ret,
-				       NULL))
-		return NULL;
-	if (!g_ascii_string_to_signed(text, 10, INT64_MIN, -1, &negative, NULL))
+				       nullptr))
+		return nullptr;
+	if (!g_ascii_string_to_signed(text, 10, INT64_MIN, -1, &negative, nullptr))
 		return "expected a 64-bit number, in decimal or after 0x in hexadecimal";
 
 	*ret = (uint64_t)negative;
-	return NULL;
+	return nullptr;
 }
 
 const char *parse_pid(const char *text, int32_t *ret)
 {
 	int64_t pid;
 
-	if (!g_ascii_string_to_signed(text, 10, 1, INT32_MAX, &pid, NULL))
+	if (!g_ascii_string_to_signed(text, 10, 1, INT32_MAX, &pid, nullptr))
 		return "expected one process id; to choose by name use --process";
 
 	*ret = (int32_t)pid;
-	return NULL;
+	return nullptr;
 }
 
 const char *parse_buffer_size(const char *text, uint64_t *ret)
@@ -262,12 +263,12 @@ const char *parse_buffer_size(const char *text, uint64_t *ret)
 		return "the least is 64K, and a number without K, M or G counts bytes";
 
 	*ret = size;
-	return NULL;
+	return nullptr;
 }
 
 const char *parse_percentage(const char *text, double *ret)
 {
-	double percent = g_ascii_strtod(text, NULL);
+	double percent = g_ascii_strtod(text, nullptr);
 
 	if (!matches("^ *\\+?(\\d{1,9}(\\.\\d*)?|\\.\\d+) *%? *$", text))
 		return "expected a percentage such as 10% or 2.5%";
@@ -275,17 +276,17 @@ const char *parse_percentage(const char *text, double *ret)
 		return "that could be a fraction or a percentage; add %, as in 10% or 0.1%";
 
 	*ret = percent;
-	return NULL;
+	return nullptr;
 }
 
 const char *parse_rule(char *text, Control__Rule *ret)
 {
 	const char *sign = strrchr(text, '>'), *limit = sign ? sign + 1 + (sign[1] == '=') : "";
-	const char *problem = NULL;
+	const char *problem = nullptr;
 
 	control__rule__init(ret);
 	ret->text = text;
-	if (strlen(text) > RULE_TEXT_MAX || !g_utf8_validate(text, -1, NULL))
+	if (strlen(text) > RULE_TEXT_MAX || !g_utf8_validate(text, -1, nullptr))
 		return "a rule is at most 256 bytes of UTF-8";
 
 	/* A name may have the sign too, as in vector<int>::resize. */
@@ -311,6 +312,6 @@ const char *session_name_problem(const char *name)
 {
 	G_STATIC_ASSERT(SESSION_NAME_MAX == 64);
 	return session_name_is_valid(name)
-		       ? NULL
+		       ? nullptr
 		       : "a session's name has 1 to 64 letters, digits and the signs . _ @ -";
 }

@@ -1,7 +1,7 @@
 /*
  * Option values as people type them.
  *
- * Each parser returns NULL and the value, or what is wrong with the text and how to write it.
+ * Each parser returns nullptr and the value, or what is wrong with the text and how to write it.
  */
 #pragma once
 

@@ -29,7 +29,7 @@ static void tell(int channel, const char *text)
 	(void)socket_send(channel, text, strlen(text) + 1, -1);
 }
 
-/* NULL if the other is gone or silent. */
+/* nullptr if the other is gone or silent. */
 static char *hear(int channel, int timeout_ms)
 {
 	char line[LINE_MOST];
@@ -37,7 +37,7 @@ static char *hear(int channel, int timeout_ms)
 			    ? recv(channel, line, sizeof(line), 0)
 			    : 0;
 
-	return n > 0 ? g_strndup(line, (size_t)n) : NULL;
+	return n > 0 ? g_strndup(line, (size_t)n) : nullptr;
 }
 
 /* ---- In the watcher ---- */
@@ -121,7 +121,7 @@ static void take_reply(struct service *service, const Control__Reply *reply)
 {
 	const Control__Session *session = reply_session(reply);
 	Control__Watching question = CONTROL__WATCHING__INIT;
-	g_autofree char *warning = NULL;
+	g_autofree char *warning = nullptr;
 
 	if (reply->order) {
 		obey(service, reply->order);
@@ -130,7 +130,7 @@ static void take_reply(struct service *service, const Control__Reply *reply)
 	} else if (service->replies++ == 0) {
 		send_message(service, &question, -1);
 	} else {
-		warning = session && session->sched ? summary_unwatched(session->sched) : NULL;
+		warning = session && session->sched ? summary_unwatched(session->sched) : nullptr;
 		tell(CHANNEL, warning ? warning : "");
 	}
 }
@@ -147,10 +147,10 @@ static bool serve(struct service *service, const char *folder, char *session)
 
 	send_rings(service);
 	for (service->replies = 0; r == 0 || r == -EINTR;) {
-		g_autoptr(Control__Reply) reply = NULL;
+		g_autoptr(Control__Reply) reply = nullptr;
 
 		r = wire_receive(connection->socket, connection->input, CONTROL_REPLY_MAX,
-				 &control__reply__descriptor, NULL, (ProtobufCMessage **)&reply);
+				 &control__reply__descriptor, nullptr, (ProtobufCMessage **)&reply);
 		if (reply && reply->error) {
 			tell(CHANNEL, reply->error);
 			return false;
@@ -183,14 +183,15 @@ static void detach(int channel, bool is_attached)
 static void run_watcher(bool is_attached)
 {
 	struct service service = {
-		.events = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		.events = g_hash_table_new_full(nullptr, nullptr, nullptr,
+						(GDestroyNotify)g_array_unref),
 	};
 	g_autofree char *refusal = kernel_rings_open(&service.rings);
-	g_autofree char *folder = NULL, *session = NULL;
+	g_autofree char *folder = nullptr, *session = nullptr;
 
 	tell(CHANNEL, refusal ? refusal : "");
-	folder = refusal ? NULL : hear(CHANNEL, -1);
-	session = folder ? hear(CHANNEL, -1) : NULL;
+	folder = refusal ? nullptr : hear(CHANNEL, -1);
+	session = folder ? hear(CHANNEL, -1) : nullptr;
 	if (!session || (g_path_is_absolute(folder) && chdir("/") < 0))
 		return;
 
@@ -209,11 +210,11 @@ static void run_watcher(bool is_attached)
 
 int watcher_launch(struct watcher *watcher, const struct arguments *arguments, bool is_attached)
 {
-	g_autofree char *refusal = NULL;
+	g_autofree char *refusal = nullptr;
 	int ends[2];
 	pid_t pid;
 
-	*watcher = (struct watcher){ 0 };
+	*watcher = (struct watcher){};
 	if (!GIVEN(arguments, SCHED))
 		return 0;
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -237,7 +238,7 @@ int watcher_launch(struct watcher *watcher, const struct arguments *arguments, b
 	if (pid < 0)
 		return fail(-errno, "cannot start a process for --sched: %s", g_strerror(errno));
 
-	(void)waitpid(pid, NULL, 0);
+	(void)waitpid(pid, nullptr, 0);
 	refusal = hear(watcher->channel, -1);
 	if (!refusal)
 		refusal = kernel_rings_explain_death();
@@ -246,7 +247,7 @@ int watcher_launch(struct watcher *watcher, const struct arguments *arguments, b
 
 void watcher_serve(struct watcher *watcher, const char *folder, const char *session)
 {
-	g_autofree char *problem = NULL;
+	g_autofree char *problem = nullptr;
 
 	if (!watcher->channel)
 		return;

@@ -16,7 +16,8 @@ ProtobufCMessage *wire_copy(const ProtobufCMessage *message)
 {
 	g_autofree uint8_t *packed = g_malloc(protobuf_c_message_get_packed_size(message) + 1);
 	size_t size = protobuf_c_message_pack(message, packed);
-	ProtobufCMessage *copy = protobuf_c_message_unpack(message->descriptor, NULL, size, packed);
+	ProtobufCMessage *copy =
+		protobuf_c_message_unpack(message->descriptor, nullptr, size, packed);
 
 	if (!copy)
 		g_error("out of memory");
@@ -73,7 +74,7 @@ int wire_receive(int socket, GByteArray *in, size_t limit, const ProtobufCMessag
 	if (r < 0)
 		return r;
 
-	message = protobuf_c_message_unpack(type, NULL, size, in->data + sizeof(size));
+	message = protobuf_c_message_unpack(type, nullptr, size, in->data + sizeof(size));
 	g_byte_array_set_size(in, 0);
 	if (!message)
 		return -EBADMSG;

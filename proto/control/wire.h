@@ -2,7 +2,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 
 #include "proto/control/control.pb-c.h"
 
@@ -31,7 +30,7 @@ void wire_frame(GByteArray *out, const ProtobufCMessage *message);
 
 /*
  * Reads from `socket` until `in` holds one whole message, without reading past it. A descriptor
- * that comes with it goes to `*fd`, which starts as -1; with `fd` NULL it is closed.
+ * that comes with it goes to `*fd`, which starts as -1; with `fd` nullptr it is closed.
  *
  * Returns 0 and the message, which the caller frees with protobuf_c_message_free_unpacked();
  * -EAGAIN if the socket is non-blocking and has no more yet, or -EINTR: call again with the same

@@ -86,7 +86,7 @@ void packer_put(struct packer *packer, const struct record *record, const struct
 static void put_gap_at(struct packer *packer, uint64_t time, const struct gap *gap, bool shared)
 {
 	packer_put(packer, &(struct record){ time, RECORD_GAP, sizeof(*gap), (const uint8_t *)gap },
-		   NULL);
+		   nullptr);
 	packer->open->flags |= shared ? CHUNK_SHARED : 0;
 }
 

@@ -159,7 +159,7 @@ void packer_set_label(struct packer *packer, const struct label *label);
  * caller can append in place.
  */
 void packer_prepare(struct packer *packer, uint64_t time);
-/* `category` is NULL unless the record is an event. */
+/* `category` is nullptr unless the record is an event. */
 void packer_put(struct packer *packer, const struct record *record,
 		const struct category *category);
 /* `gap` is in nanoseconds, and starts no earlier than the last record. */

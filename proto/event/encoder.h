@@ -23,7 +23,7 @@ struct encoder {
 
 struct encoder_options {
 	bool cpu_time; /* otherwise EXTRA_CPU_TIME, which another session asked for, is ignored */
-	const struct origin *origin; /* NULL for here and now */
+	const struct origin *origin; /* nullptr for here and now */
 };
 
 /* Room for `size` more bytes; encoder_commit() then takes the end of what was written there. */

@@ -7,7 +7,7 @@ static const union {
 	char room[sizeof(struct category) + sizeof("tracedd")];
 } own = { .room = "\0\0\0\0tracedd" };
 
-_Static_assert(offsetof(struct category, name) == 4, "the initialiser above spells out the index");
+static_assert(offsetof(struct category, name) == 4, "the initialiser above spells out the index");
 
 const struct site site_events_lost = { &own.category, "tracedd: events lost", "", 0, 0 };
 const struct site site_waiting = { &own.category, "tracedd: waiting", "", 0, 0 };
@@ -21,7 +21,7 @@ const struct site site_state = { &own.category, "tracedd: state", "", 0, 0 };
 
 const struct site *const own_sites[] = {
 	&site_events_lost, &site_waiting, &site_history_starts, &site_too_deep, &site_annotations,
-	&site_folded,      &site_match,   &site_switches_lost,  NULL,
+	&site_folded,      &site_match,   &site_switches_lost,  nullptr,
 };
 
 uint32_t own_site_number(const struct site *site)
@@ -63,7 +63,7 @@ const uint8_t *extra_read(const struct process *process, const uint8_t *at, stru
 
 	at += sizeof(head);
 	ret->type = head & 0xff;
-	ret->key_site = NULL;
+	ret->key_site = nullptr;
 	ret->key = (struct text){ "", 0 };
 
 	if (extra_is_argument(ret->type) && key) {
@@ -98,7 +98,7 @@ uint8_t *extra_put_string(uint8_t *at, const char *key, const char *text)
 
 struct text extras_name(const struct process *process, const uint8_t *extras, size_t size)
 {
-	struct text name = { NULL, 0 };
+	struct text name = { nullptr, 0 };
 	struct extra extra;
 
 	for (const uint8_t *at = extras; at < extras + size;) {

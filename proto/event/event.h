@@ -59,7 +59,7 @@ struct event {
 	uint64_t start;   /* of the span, for END and COMPLETE */
 	uint64_t emitted; /* when that was, if the program chose `time`; otherwise 0 */
 	struct thread *thread;
-	struct track *track; /* NULL: the thread's own, or with tid 0 the process's */
+	struct track *track; /* nullptr: the thread's own, or with tid 0 the process's */
 	const struct site
 		*site;    /* of the thread's process, or tracedd's; for an END, the begin's */
 	struct text name; /* run-time name, if `bytes` is set; for an END, the begin's */
@@ -85,7 +85,7 @@ extern const struct site site_state; /* see state.h; it has no number, and no fi
 /* The keys of the arguments that an event's context and group imply. */
 extern const struct site key_context, key_context_group;
 
-/* tracedd's own sites by number, from 0, and NULL after the last. */
+/* tracedd's own sites by number, from 0, and nullptr after the last. */
 extern const struct site *const own_sites[];
 uint32_t own_site_number(const struct site *site);
 
@@ -97,8 +97,9 @@ static inline bool site_is_function(const struct site *site)
 
 struct extra {
 	enum extra_type type;
-	struct text key;             /* for arguments */
-	const struct site *key_site; /* stands for the key while the process lives; may be NULL */
+	struct text key; /* for arguments */
+	const struct site
+		*key_site; /* stands for the key while the process lives; may be nullptr */
 	union {
 		uint64_t word;
 		int64_t integer;
@@ -207,7 +208,7 @@ struct run;
  */
 struct sink {
 	void (*event)(struct sink *sink, const struct event *event);
-	/* These may be NULL. A track may go with spans still open; `open` says whether. */
+	/* These may be nullptr. A track may go with spans still open; `open` says whether. */
 	void (*track_gone)(struct sink *sink, struct process *process, struct track *track,
 			   bool open);
 	void (*thread_gone)(struct sink *sink, struct thread *thread);

@@ -15,7 +15,7 @@ void selection_free(struct selection *selection)
 {
 	if (selection->on)
 		g_byte_array_unref(selection->on);
-	*selection = (struct selection){ NULL, 0 };
+	*selection = (struct selection){ nullptr, 0 };
 }
 
 void selection_update(struct selection *selection, const struct process *process,

@@ -4,7 +4,7 @@
 #include "proto/event/source.h"
 #include "shm/gap.h"
 
-/* The strings belong to the caller. Zero or NULL lets everything through, `until` aside. */
+/* The strings belong to the caller. Zero or nullptr lets everything through, `until` aside. */
 struct filter {
 	uint64_t since, until; /* both included */
 	uint64_t min_duration;
@@ -31,7 +31,7 @@ struct selection {
 };
 
 void selection_free(struct selection *selection);
-/* Takes in the categories that the process has gained. With NULL patterns, all are on. */
+/* Takes in the categories that the process has gained. With nullptr patterns, all are on. */
 void selection_update(struct selection *selection, const struct process *process,
 		      const char *patterns);
 

@@ -56,7 +56,7 @@ struct fold {
 
 static GByteArray *add_blank(GByteArray *blank, const char *stem, const char *suffix)
 {
-	g_autofree char *key = g_strconcat(stem, suffix, NULL);
+	g_autofree char *key = g_strconcat(stem, suffix, nullptr);
 	uint8_t bytes[EXTRA_WORD_SIZE + 1 + UINT8_MAX];
 
 	return g_byte_array_append(blank, bytes,
@@ -119,7 +119,7 @@ static struct row *add_row(struct fold_track *track, uint32_t name)
 	return &g_array_index(track->rows, struct row, *entry - 1);
 }
 
-/* In the innermost table, or NULL. */
+/* In the innermost table, or nullptr. */
 static inline struct row *known_row(const struct fold_track *track, uint32_t name)
 {
 	uint32_t entry = G_LIKELY(track->rows && name < track->row_of_name->len)
@@ -128,7 +128,7 @@ static inline struct row *known_row(const struct fold_track *track, uint32_t nam
 
 	return G_LIKELY(entry > track->first_row)
 		       ? &g_array_index(track->rows, struct row, entry - 1)
-		       : NULL;
+		       : nullptr;
 }
 
 /* There must be room for the frame. */
@@ -341,7 +341,7 @@ static bool on_leaf(struct sink *sink, const struct thread *thread, const struct
 {
 	struct fold *fold = (struct fold *)sink;
 	struct fold_track *track = (struct fold_track *)relay_known_track(&fold->relay, thread);
-	struct row *row = track ? known_row(track, relay_known_word(&track->base, site)) : NULL;
+	struct row *row = track ? known_row(track, relay_known_word(&track->base, site)) : nullptr;
 
 	if (!row)
 		return false;
@@ -376,8 +376,8 @@ struct fold *fold_new(const char *patterns, struct sink *next)
 			   .retire = retire },
 		.patterns = g_strdup(patterns),
 		.blanks = g_ptr_array_new_with_free_func((GDestroyNotify)g_byte_array_unref),
-		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-		.stem = g_string_new(NULL),
+		.names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr),
+		.stem = g_string_new(nullptr),
 		.extras = g_byte_array_new(),
 	};
 	while (fold->blanks->len < NAME_FIRST)
@@ -439,7 +439,7 @@ static bool strip_suffix(struct text *text, const char *suffix)
 bool fold_key_parse(struct text key, struct fold_key *ret)
 {
 	const size_t prefix = sizeof(KEY_PREFIX) - 1;
-	g_autofree char *category = NULL;
+	g_autofree char *category = nullptr;
 	const char *slash;
 
 	if (key.size <= prefix || memcmp(key.bytes, KEY_PREFIX, prefix) != 0)
@@ -455,7 +455,7 @@ bool fold_key_parse(struct text key, struct fold_key *ret)
 		return false;
 
 	slash = memchr(key.bytes, '/', key.size);
-	category = slash ? g_uri_unescape_segment(key.bytes + prefix, slash, NULL) : NULL;
+	category = slash ? g_uri_unescape_segment(key.bytes + prefix, slash, nullptr) : nullptr;
 	if (!category)
 		return false;
 

@@ -19,7 +19,7 @@ struct heap {
 	size_t size;
 };
 
-static const struct entry nothing = { UINT64_MAX, NULL };
+static const struct entry nothing = { UINT64_MAX, nullptr };
 
 static void sift_down(struct heap *heap, size_t at, struct entry entry)
 {

@@ -14,7 +14,7 @@ struct nesting *nesting_new(struct sink *sink, const struct filter *filter)
 
 struct nesting *nesting_new_closed(void)
 {
-	return nesting_new(NULL, &(struct filter){ .since = UINT64_MAX, .until = UINT64_MAX });
+	return nesting_new(nullptr, &(struct filter){ .since = UINT64_MAX, .until = UINT64_MAX });
 }
 
 void nesting_free(struct nesting *nesting)
@@ -158,7 +158,7 @@ static void take_moment(const struct place *place, struct stack *stack, struct e
 static struct stack *fiber_of(const struct place *place)
 {
 	return tracks_get(&place->nesting->tracks, place->thread->process,
-			  place->thread->own.thread, NULL, place->label->fiber,
+			  place->thread->own.thread, nullptr, place->label->fiber,
 			  place->label->fiber_name);
 }
 

@@ -63,7 +63,7 @@ static struct stack *stack_of_gap_span(const struct place *place, const struct g
 	return tracks_get(&place->nesting->tracks, process, place->thread->own.thread,
 			  span->track == GAP_ASYNC
 				  ? process_category(process->process, span->category)
-				  : NULL,
+				  : nullptr,
 			  span->id, "");
 }
 
@@ -97,7 +97,7 @@ void place_take_gap(const struct place *place, const struct record *record)
 		process->unsure = true;
 		process->gap_until = MAX(process->gap_until, gap.last);
 		tracks_each_shared(tracks, process, visit_truncate,
-				   &(struct gap_visit){ place->outlet, NULL, gap.first });
+				   &(struct gap_visit){ place->outlet, nullptr, gap.first });
 	}
 
 	for (const struct gap_span *span = gap.spans; span < gap.spans + gap.n_spans; span++) {
@@ -115,7 +115,7 @@ void place_take_gap(const struct place *place, const struct record *record)
 	/* Only now, since a fiber may be listed once for each category. */
 	for (const struct gap_span *span = gap.spans; span < gap.spans + gap.n_spans; span++) {
 		struct stack *fiber =
-			span->track == GAP_FIBER ? stack_of_gap_span(place, span) : NULL;
+			span->track == GAP_FIBER ? stack_of_gap_span(place, span) : nullptr;
 
 		if (fiber)
 			fiber->gap_until = MAX(fiber->gap_until, gap.last);

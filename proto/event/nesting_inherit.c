@@ -38,7 +38,7 @@ static void inherit_process(struct nesting *nesting, struct nesting *closed,
 {
 	struct tracks *tracks = &nesting->tracks;
 	struct heir heir = { tracks, tracks_of_process(tracks, from->process) };
-	struct place place = { nesting, &tracks->outlet, NULL, NULL };
+	struct place place = { nesting, &tracks->outlet, nullptr, nullptr };
 	uint64_t start = from->history_start;
 	struct thread_tracks *thread;
 	struct thread *whole;

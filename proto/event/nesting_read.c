@@ -72,7 +72,7 @@ G_ALWAYS_INLINE static inline bool send_shared(const struct place *place, struct
 
 	event->track = &stack->track;
 	sent = shows_all(stack) && send_on(place, stack, kind, event);
-	event->track = NULL;
+	event->track = nullptr;
 	return sent;
 }
 
@@ -106,7 +106,7 @@ G_GNUC_NO_INLINE static bool send_on_fiber(const struct place *place, enum event
 	if (event->extras_size > 0 && event->extras[0] == EXTRA_HEAP)
 		return false;
 
-	stack = tracks_get(&place->nesting->tracks, process, event->thread, NULL,
+	stack = tracks_get(&place->nesting->tracks, process, event->thread, nullptr,
 			   place->label->fiber, place->label->fiber_name);
 	return event->time >= MAX(stack->gap_until, process->gap_until) &&
 	       send_shared(place, stack, kind, event);
@@ -198,7 +198,7 @@ G_GNUC_NO_INLINE static const uint8_t *send_as_run(const struct place *place,
 	if (cursor->base + load32(start) < own->last)
 		return start;
 
-	for (categories[0] = NULL; at != end && load32(at) <= latest && depth < room; events++) {
+	for (categories[0] = nullptr; at != end && load32(at) <= latest && depth < room; events++) {
 		const uint32_t tag = load32(at + 4), kind = tag & TAG_KIND;
 		const size_t begins_span = kind == RECORD_BEGIN, ends_span = kind == RECORD_END;
 		const struct site *site;
@@ -262,7 +262,7 @@ G_ALWAYS_INLINE static inline void send_all(const struct place *place, struct cu
 			}
 		}
 
-		event.extras = tag & TAG_PAYLOAD ? at + RECORD_PAYLOAD_HEAD : NULL;
+		event.extras = tag & TAG_PAYLOAD ? at + RECORD_PAYLOAD_HEAD : nullptr;
 		event.extras_size = tag & TAG_PAYLOAD ? (uint32_t)(next - event.extras) : 0;
 		if (G_UNLIKELY(!record_is_event(kind))) {
 			if (kind != RECORD_LABEL)

@@ -9,7 +9,7 @@ struct nesting {
 	struct tracks tracks;
 	bool is_open;        /* a record has reached the window */
 	bool picky;          /* the filter looks at categories or contexts */
-	struct gauge *gauge; /* or NULL */
+	struct gauge *gauge; /* or nullptr */
 	uint64_t early_noted;
 	uint64_t lost_early, lost_ends;
 };

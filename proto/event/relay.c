@@ -15,9 +15,9 @@ static void on_track_gone(struct sink *sink, struct process *process, struct tra
 			  bool open)
 {
 	struct relay *relay = (struct relay *)sink;
-	void *state = NULL;
+	void *state = nullptr;
 
-	g_hash_table_steal_extended(relay->shared, track, NULL, &state);
+	g_hash_table_steal_extended(relay->shared, track, nullptr, &state);
 	free_track(relay, state);
 	if (relay->next && relay->next->track_gone)
 		relay->next->track_gone(relay->next, process, track, open);
@@ -50,7 +50,7 @@ void relay_init(struct relay *relay)
 	relay->sink.process_gone = on_process_gone;
 	relay->own = g_ptr_array_new();
 	relay->site_words = g_ptr_array_new();
-	relay->shared = g_hash_table_new(NULL, NULL);
+	relay->shared = g_hash_table_new(nullptr, nullptr);
 }
 
 GPtrArray *relay_tracks(const struct relay *relay)
@@ -64,7 +64,7 @@ GPtrArray *relay_tracks(const struct relay *relay)
 			g_ptr_array_add(tracks, relay->own->pdata[i]);
 
 	g_hash_table_iter_init(&each, relay->shared);
-	while (g_hash_table_iter_next(&each, NULL, &track))
+	while (g_hash_table_iter_next(&each, nullptr, &track))
 		g_ptr_array_add(tracks, track);
 	return tracks;
 }
@@ -73,7 +73,7 @@ void relay_free(struct relay *relay)
 {
 	g_autoptr(GPtrArray) tracks = relay_tracks(relay);
 
-	relay->next = NULL;
+	relay->next = nullptr;
 	for (unsigned i = 0; i < tracks->len; i++)
 		free_track(relay, tracks->pdata[i]);
 	for (unsigned i = 0; i < relay->site_words->len; i++)
@@ -88,7 +88,7 @@ void relay_free(struct relay *relay)
 struct relay_track *relay_find_track(struct relay *relay, struct thread *thread,
 				     struct track *shared)
 {
-	struct relay_track *track = shared ? g_hash_table_lookup(relay->shared, shared) : NULL;
+	struct relay_track *track = shared ? g_hash_table_lookup(relay->shared, shared) : nullptr;
 	void **words;
 
 	if (track) {

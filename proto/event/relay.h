@@ -6,15 +6,15 @@
 /* Starts the state of a track; the rest of it is zero at first. */
 struct relay_track {
 	struct thread *thread; /* for a shared track, the latest to use it */
-	struct track *track;   /* NULL for a thread's own */
+	struct track *track;   /* nullptr for a thread's own */
 	GArray *site_words;    /* of its process */
 };
 
 struct relay {
 	struct sink sink;
-	struct sink *next; /* may be NULL */
+	struct sink *next; /* may be nullptr */
 	size_t track_size;
-	/* May be NULL. The track is about to go; events for it may still be sent. */
+	/* May be nullptr. The track is about to go; events for it may still be sent. */
 	void (*retire)(struct relay *relay, struct relay_track *track);
 
 	GPtrArray *own, *site_words; /* by the index of the thread, and of the process */
@@ -23,7 +23,7 @@ struct relay {
 
 /* The caller has set `sink.event` and the fields up to `retire`. */
 void relay_init(struct relay *relay);
-/* Retires what is left, with `next` NULL. */
+/* Retires what is left, with `next` nullptr. */
 void relay_free(struct relay *relay);
 /* Every track's state. The caller frees the array. */
 GPtrArray *relay_tracks(const struct relay *relay);
@@ -31,14 +31,15 @@ GPtrArray *relay_tracks(const struct relay *relay);
 struct relay_track *relay_find_track(struct relay *relay, struct thread *thread,
 				     struct track *shared);
 
-/* The state of the thread's own track, or NULL. */
+/* The state of the thread's own track, or nullptr. */
 static inline struct relay_track *relay_known_track(const struct relay *relay,
 						    const struct thread *thread)
 {
-	return G_LIKELY(thread->index < relay->own->len) ? relay->own->pdata[thread->index] : NULL;
+	return G_LIKELY(thread->index < relay->own->len) ? relay->own->pdata[thread->index]
+							 : nullptr;
 }
 
-/* With `shared` NULL, the thread's own. */
+/* With `shared` nullptr, the thread's own. */
 static inline struct relay_track *relay_track(struct relay *relay, struct thread *thread,
 					      struct track *shared)
 {

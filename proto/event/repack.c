@@ -52,7 +52,7 @@ void repack_flush(struct repack *repack)
 
 		packer_flush(&owner->packer);
 		packer_free(&owner->packer);
-		*table_entry(repack->by_thread, owner->thread->index) = NULL;
+		*table_entry(repack->by_thread, owner->thread->index) = nullptr;
 		thread_unref(owner->thread);
 		g_free(owner);
 	}
@@ -131,7 +131,7 @@ static void put_own(struct packer *packer, const struct event *event, struct rec
 	}
 	if (event->site == &site_waiting) {
 		record->tag = event->kind == EVENT_BEGIN ? RECORD_WAIT_BEGIN : RECORD_WAIT_END;
-		packer_put(packer, record, NULL);
+		packer_put(packer, record, nullptr);
 		return;
 	}
 
@@ -143,7 +143,7 @@ static void put_own(struct packer *packer, const struct event *event, struct rec
 		while (at < end && at - record->payload <=
 					   EVENT_PAYLOAD_MAX - EVENT_TEXT_MAX - 2 * EVENT_KEY_MAX);
 		record->size = (uint32_t)(at - record->payload);
-		packer_put(packer, record, NULL);
+		packer_put(packer, record, nullptr);
 	}
 }
 
@@ -181,10 +181,10 @@ static void put_exit(struct repack *repack, struct thread *thread)
 
 	repack->latest++;
 	packer_flush(&owner->packer);
-	packer_set_label(&owner->packer, &(struct label){ 0 });
+	packer_set_label(&owner->packer, &(struct label){});
 	packer_put(&owner->packer,
 		   &(struct record){ .time = MAX(owner->last, repack->latest), .tag = RECORD_EXIT },
-		   NULL);
+		   nullptr);
 	packer_flush(&owner->packer);
 }
 
@@ -201,7 +201,7 @@ static void on_thread_gone(struct sink *sink, struct thread *thread)
 static void on_process_gone(struct sink *sink, struct process *process)
 {
 	struct repack *repack = (struct repack *)sink;
-	struct thread *whole = NULL;
+	struct thread *whole = nullptr;
 	const struct shelf *shelf;
 	const struct lane *lane;
 

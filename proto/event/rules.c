@@ -39,7 +39,7 @@ static uint32_t rules_named(struct rules *rules, const struct event *event)
 G_GNUC_NO_INLINE static void check(struct rules *rules, const struct event *event)
 {
 	uint32_t *known =
-		relay_site_word(relay_track(&rules->relay, event->thread, NULL), event->site);
+		relay_site_word(relay_track(&rules->relay, event->thread, nullptr), event->site);
 	bool is_span = event->kind == EVENT_END || event->kind == EVENT_COMPLETE;
 	uint32_t named;
 
@@ -97,11 +97,11 @@ struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *m
 		.matched = matched,
 		.context = context,
 		.count = count,
-		.full_name = g_string_new(NULL),
+		.full_name = g_string_new(nullptr),
 	};
 	for (unsigned i = 0; i < count; i++) {
-		rules->list[i] = (struct rule){ NULL, list[i].has_limit, list[i].limit_ns };
-		rules->names[i] = list[i].name ? g_pattern_spec_new(list[i].name) : NULL;
+		rules->list[i] = (struct rule){ nullptr, list[i].has_limit, list[i].limit_ns };
+		rules->names[i] = list[i].name ? g_pattern_spec_new(list[i].name) : nullptr;
 		rules->with_slash |= (uint32_t)(list[i].name && strchr(list[i].name, '/')) << i;
 	}
 	relay_init(&rules->relay);

@@ -8,7 +8,7 @@ enum {
 };
 
 struct rule {
-	const char *name; /* or CATEGORY/NAME, with * and ? as wildcards; NULL matches nothing */
+	const char *name; /* or CATEGORY/NAME, with * and ? as wildcards; nullptr matches nothing */
 	bool has_limit;   /* then only a span that is longer matches */
 	uint64_t limit_ns;
 };
@@ -17,7 +17,7 @@ struct rules;
 /* For a span, `event` is its end. */
 typedef void rule_matched(void *context, unsigned rule, const struct event *event);
 
-/* Copies the rules. `next` may be NULL. */
+/* Copies the rules. `next` may be nullptr. */
 struct rules *rules_new(const struct rule *list, unsigned count, rule_matched *matched,
 			void *context, struct sink *next);
 void rules_free(struct rules *rules);

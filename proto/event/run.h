@@ -30,7 +30,7 @@ static inline const uint8_t *run_read(const struct run *run, const uint8_t *at, 
 		.site = process_site(run->thread->process, tag >> TAG_SITE_SHIFT),
 		.context = run->context,
 		.group = run->group,
-		.extras = tag & TAG_PAYLOAD ? at + RECORD_PAYLOAD_HEAD : NULL,
+		.extras = tag & TAG_PAYLOAD ? at + RECORD_PAYLOAD_HEAD : nullptr,
 		.extras_size = tag & TAG_PAYLOAD ? load16(at + RECORD_HEAD) : 0,
 		.kind = kinds[tag & TAG_KIND],
 	};

@@ -33,7 +33,7 @@ static void push(struct seam_track *track, const struct event *event)
 
 	begin = &track->begins[track->depth++];
 	*begin = *event;
-	begin->extras = NULL;
+	begin->extras = nullptr;
 	if (G_UNLIKELY(event->extras_size)) {
 		begin->extras = g_memdup2(event->extras, event->extras_size);
 		begin->name =
@@ -82,7 +82,7 @@ static void turn(struct seam *seam)
 	}
 
 	seam->relay.next = seam->files.turn(seam->files.context);
-	seam->totals = (struct totals){ 0 };
+	seam->totals = (struct totals){};
 	for (unsigned i = 0; i < tracks->len; i++) {
 		const struct seam_track *track = tracks->pdata[i];
 

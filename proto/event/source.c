@@ -50,7 +50,7 @@ struct process *process_new(uint64_t id, int32_t pid, const char *name)
 		.bytes = 512,
 	};
 	process_rename(process, name);
-	process_add_site(process, NULL, "", "", 0);
+	process_add_site(process, nullptr, "", "", 0);
 	return process;
 }
 

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 struct category {
@@ -87,7 +86,7 @@ static inline void thread_unref(struct thread *thread)
 		thread_free(thread);
 }
 
-/* The entry for a process's or thread's `index` in a table of state; NULL until it is set. */
+/* The entry for a process's or thread's `index` in a table of state; nullptr until it is set. */
 static inline void **table_entry(GPtrArray *table, uint32_t index)
 {
 	if (G_UNLIKELY(index >= table->len))

@@ -71,7 +71,7 @@ static void describe(const struct span *span, struct event *event)
 	event->site = span->site;
 	event->context = span->context;
 	event->group = span->group;
-	event->name = span->saved ? span->saved->name : (struct text){ NULL, 0 };
+	event->name = span->saved ? span->saved->name : (struct text){ nullptr, 0 };
 }
 
 void stack_notice(struct stack *stack, struct outlet *outlet, const struct site *site,
@@ -205,7 +205,7 @@ static void report_too_deep(struct stack *stack, struct outlet *outlet)
 	}
 }
 
-/* Ends the innermost real span at `stack->last`, with `end` NULL as truncated. */
+/* Ends the innermost real span at `stack->last`, with `end` nullptr as truncated. */
 static void end_span(struct stack *stack, struct outlet *outlet, struct span *span,
 		     struct event *end)
 {
@@ -235,7 +235,7 @@ static void end_span(struct stack *stack, struct outlet *outlet, struct span *sp
 		event->flags |= span->note_flags;
 
 		report_too_deep(stack, outlet);
-		outlet->totals.events += end != NULL;
+		outlet->totals.events += end != nullptr;
 		stack_send(stack, outlet, event);
 		stack->shown--;
 	}
@@ -252,7 +252,7 @@ static void cut_above(struct stack *stack, struct outlet *outlet, const struct s
 		if (is_ghost(span))
 			continue;
 
-		end_span(stack, outlet, span, NULL);
+		end_span(stack, outlet, span, nullptr);
 		if (span->category && ends_may_come)
 			*span = (struct span){ .category = span->category,
 					       .count = 1,
@@ -272,7 +272,7 @@ static void settle(struct stack *stack, struct outlet *outlet)
 			continue;
 		if (span->category)
 			break;
-		end_span(stack, outlet, span, NULL);
+		end_span(stack, outlet, span, nullptr);
 		remove_span(stack, span);
 	}
 }
@@ -295,7 +295,7 @@ static void outlast(struct stack *stack, struct outlet *outlet, struct span *fun
 	uint8_t *end = extra_put_count(extra, "returned_after_ns", stack->last - function->time);
 
 	keep_bytes(&function->notes, extra, (uint32_t)(end - extra));
-	function->category = NULL;
+	function->category = nullptr;
 	stack->switched_off++;
 	if (stack->last < outlet->filter.since)
 		outlet->early++;
@@ -334,7 +334,7 @@ static struct span *innermost(struct stack *stack, const struct category *catego
 	for (uint32_t i = stack->depth; i-- > 0;)
 		if (G_LIKELY(stack->spans[i].category == category))
 			return &stack->spans[i];
-	return NULL;
+	return nullptr;
 }
 
 /* A ghost has no name, and so may be the one. */
@@ -413,7 +413,7 @@ void stack_lose_ends(struct stack *stack, struct outlet *outlet, const struct ca
 
 		span->count -= at_once - 1;
 		count -= at_once;
-		close_span(stack, outlet, span, NULL);
+		close_span(stack, outlet, span, nullptr);
 	}
 }
 
@@ -422,7 +422,7 @@ void stack_truncate_all(struct stack *stack, struct outlet *outlet, uint64_t tim
 	stack->last = MAX(time, stack->last);
 	for (; stack->depth > 0; stack->depth--)
 		if (!is_ghost(&stack->spans[stack->depth - 1]))
-			end_span(stack, outlet, &stack->spans[stack->depth - 1], NULL);
+			end_span(stack, outlet, &stack->spans[stack->depth - 1], nullptr);
 	stack->lost = 0;
 	stack->unsure = true;
 }
@@ -436,9 +436,9 @@ void stack_switch_off(struct stack *stack, struct outlet *outlet, const struct c
 		stack->last = MAX(time, stack->last);
 		if (is_ghost(span)) {
 			span->count = 1;
-			close_span(stack, outlet, span, NULL);
+			close_span(stack, outlet, span, nullptr);
 		} else {
-			span->category = NULL;
+			span->category = nullptr;
 			stack->switched_off++;
 		}
 	}
@@ -485,7 +485,7 @@ void stack_copy(struct stack *to, const struct stack *from, const struct outlet 
 		if (span->saved)
 			copy->saved =
 				save(span->saved->extras, span->saved->size, span->saved->name);
-		copy->notes = NULL;
+		copy->notes = nullptr;
 		if (span->notes)
 			keep_bytes(&copy->notes, span->notes->data, span->notes->len);
 		to->real++;

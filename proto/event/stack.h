@@ -32,7 +32,7 @@ struct saved {
 };
 
 struct span {
-	const struct category *category; /* NULL once switched off: no end matches it */
+	const struct category *category; /* nullptr once switched off: no end matches it */
 	const struct site *site;
 	uint64_t time, context, group;
 	struct saved *saved; /* if it is held or has a run-time name */
@@ -106,7 +106,7 @@ void stack_notice(struct stack *stack, struct outlet *outlet, const struct site 
 static inline void stack_send(struct stack *stack, struct outlet *outlet, struct event *event)
 {
 	event->thread = stack->thread;
-	event->track = stack->track.kind ? &stack->track : NULL;
+	event->track = stack->track.kind ? &stack->track : nullptr;
 	outlet->sink->event(outlet->sink, event);
 }
 
@@ -130,7 +130,7 @@ static inline struct span *stack_push(struct stack *stack)
 
 /*
  * Shortcuts for a stack that shows all its spans. They only keep the books, and return false or
- * NULL for anything that needs stack_begin() or stack_end().
+ * nullptr for anything that needs stack_begin() or stack_end().
  */
 static inline bool stack_push_shown(struct stack *stack, const struct site *site, uint64_t time,
 				    const struct label *label)
@@ -150,12 +150,12 @@ static inline const struct span *stack_pop_shown(struct stack *stack, const stru
 	const struct span *span;
 
 	if (G_UNLIKELY(stack->depth == 0))
-		return NULL;
+		return nullptr;
 
 	span = &stack->spans[stack->depth - 1];
 	if (G_UNLIKELY(span->category != site->category || span->state != SPAN_SHOWN ||
 		       ((uintptr_t)span->saved | (uintptr_t)span->notes)))
-		return NULL;
+		return nullptr;
 
 	stack->depth--;
 	stack->real--;

@@ -66,7 +66,7 @@ static void lane_free(struct store *store, struct lane *lane)
 	while (!lane_is_empty(lane))
 		drop_first_chunk(store, lane);
 
-	*table_entry(store->lane_table, lane->thread->index) = NULL;
+	*table_entry(store->lane_table, lane->thread->index) = nullptr;
 	g_queue_unlink(&lane->shelf->lanes, &lane->link);
 	store->n_lanes--;
 	thread_unref(lane->thread);
@@ -80,7 +80,7 @@ static void shelf_free(struct store *store, struct shelf *shelf)
 	LIST_FOREACH(lane, &shelf->lanes)
 		lane_free(store, lane);
 
-	*table_entry(store->shelf_table, shelf->process->index) = NULL;
+	*table_entry(store->shelf_table, shelf->process->index) = nullptr;
 	g_queue_unlink(&store->shelves, &shelf->link);
 	process_unref(shelf->process);
 	g_free(shelf);

@@ -26,7 +26,7 @@ static inline bool text_is_ascii(struct text text)
 /* Whether it is UTF-8 with no NUL in it. */
 static inline bool text_is_valid(struct text text)
 {
-	return text_is_ascii(text) || g_utf8_validate_len(text.bytes, text.size, NULL);
+	return text_is_ascii(text) || g_utf8_validate_len(text.bytes, text.size, nullptr);
 }
 
 /* A copy to g_free(), with U+FFFD for each NUL and each byte that is not UTF-8. */
@@ -38,7 +38,7 @@ static inline char *text_make_valid(struct text text)
 /* Appends what text_make_valid() would give. */
 static inline GString *text_append_valid(GString *out, struct text text)
 {
-	g_autofree char *valid = text_is_valid(text) ? NULL : text_make_valid(text);
+	g_autofree char *valid = text_is_valid(text) ? nullptr : text_make_valid(text);
 
 	return valid ? g_string_append(out, valid)
 		     : g_string_append_len(out, text.bytes, (gssize)text.size);

@@ -17,7 +17,7 @@ void tracks_init(struct tracks *tracks, struct sink *sink, const struct filter *
 		.outlet = { .sink = sink, .filter = *filter },
 		.processes = g_ptr_array_new(),
 		.threads = g_ptr_array_new(),
-		.counted = g_hash_table_new(NULL, NULL),
+		.counted = g_hash_table_new(nullptr, nullptr),
 	};
 }
 
@@ -210,7 +210,7 @@ struct stack *tracks_add_async(struct tracks *tracks, struct process_tracks *pro
 static struct shared_stack *fiber_new(uint64_t id, const char *name)
 {
 	g_autofree char *made = !*name ? g_strdup_printf("fiber %" PRIu64, id)
-				: text_is_valid(text_of(name)) ? NULL
+				: text_is_valid(text_of(name)) ? nullptr
 							       : g_utf8_make_valid(name, -1);
 	size_t size = strlen(name) + 1;
 	struct shared_stack *shared =
@@ -235,7 +235,7 @@ struct stack *tracks_add_fiber(struct tracks *tracks, struct process_tracks *pro
 		stack_copy(&shared->stack, predecessor, &tracks->outlet, &process->selection);
 		remove_shared(tracks, process, predecessor);
 	}
-	return add_shared(tracks, process, user, shared, NULL, id);
+	return add_shared(tracks, process, user, shared, nullptr, id);
 }
 
 void tracks_put(struct tracks *tracks, struct process_tracks *process, struct stack *stack)
@@ -276,7 +276,7 @@ void tracks_remove_thread(struct tracks *tracks, struct thread_tracks *thread, b
 		sink->thread_gone(sink, thread->own.thread);
 
 	thread->process->lost_early += thread->lost_early;
-	*table_entry(tracks->threads, thread->own.thread->index) = NULL;
+	*table_entry(tracks->threads, thread->own.thread->index) = nullptr;
 	g_queue_unlink(&thread->process->threads, &thread->link);
 	stack_free(&thread->own);
 	g_free(thread);
@@ -300,7 +300,7 @@ void tracks_remove_process(struct tracks *tracks, struct process_tracks *process
 		tracks->outlet.totals.processes++;
 	tracks->lost_early += process->lost_early;
 
-	*table_entry(tracks->processes, process->process->index) = NULL;
+	*table_entry(tracks->processes, process->process->index) = nullptr;
 	id_map_free(&process->shared);
 	selection_free(&process->selection);
 	process_unref(process->process);

@@ -78,7 +78,7 @@ static inline struct stack *tracks_find(struct process_tracks *process, struct t
 					const struct category *category, uint64_t id)
 {
 	struct id_node *node = id_map_find(&process->shared, id, category);
-	struct stack *stack = node ? &shared_stack_of(node)->stack : NULL;
+	struct stack *stack = node ? &shared_stack_of(node)->stack : nullptr;
 
 	if (stack && stack->thread != user) {
 		thread_unref(stack->thread);

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 enum {
@@ -46,7 +45,7 @@ static inline struct address_page **addresses_bucket(const struct addresses *map
 	return &map->buckets[(hash ^ hash >> 32) * 0x9e3779b97f4a7c15 >> (64 - map->bits)];
 }
 
-/* The link that holds the address's page, or else NULL. */
+/* The link that holds the address's page, or else nullptr. */
 static inline struct address_page **addresses_link(const struct addresses *map, uint64_t address)
 {
 	uint64_t key = address_key(address);

@@ -133,12 +133,13 @@ void census_free(struct census *census)
 	g_free(census);
 }
 
-/* The one that runs, or else the last, whose sweeping may go on after its end. May be NULL. */
+/* The one that runs, or else the last, whose sweeping may go on after its end. May be nullptr. */
 static struct collection *current_collection(const struct census *census)
 {
 	unsigned number = census->running ? census->running : census->collections->len;
 
-	return number ? &g_array_index(census->collections, struct collection, number - 1) : NULL;
+	return number ? &g_array_index(census->collections, struct collection, number - 1)
+		      : nullptr;
 }
 
 static void sweep(struct census *census, uint32_t index, uint64_t ns)
@@ -434,7 +435,7 @@ void census_finish(struct census *census)
 
 const struct curve_point *census_peak(const struct census *census)
 {
-	const struct curve_point *peak = NULL;
+	const struct curve_point *peak = nullptr;
 
 	for (unsigned i = 0; i < census->curve.points->len; i++) {
 		const struct curve_point *point =

@@ -26,7 +26,7 @@ enum {
 struct heap_class {
 	uint64_t id;
 	uint32_t index;
-	const char *name; /* NULL until it is announced */
+	const char *name; /* nullptr until it is announced */
 	uint64_t allocations, bytes, preexisting, promoted, inexact;
 	uint64_t live_objects, live_bytes, peak_bytes; /* live is not yet freed */
 	struct histogram lifetimes, lifetimes_ns;      /* of those that are known to have died */
@@ -50,12 +50,12 @@ struct lifetime {
 };
 
 struct census {
-	const char *name; /* NULL if it was never announced */
+	const char *name; /* nullptr if it was never announced */
 	int32_t pid;
 	char *process_name;
 	GPtrArray *classes;
 	GArray *collections;
-	GArray *lifetimes; /* NULL unless the caller sets it; then in the end by number */
+	GArray *lifetimes; /* nullptr unless the caller sets it; then in the end by number */
 	struct curve curve;
 	uint64_t records, occupied, peak_occupied;
 	uint64_t inexact; /* objects whose lifetime is not known */
@@ -97,7 +97,7 @@ static inline struct heap_class *census_class(const struct census *census, uint3
 
 /* The class's name, or else its id. To g_free(). */
 char *heap_class_name(const struct heap_class *class);
-/* The point with the most reachable bytes, or NULL. */
+/* The point with the most reachable bytes, or nullptr. */
 const struct curve_point *census_peak(const struct census *census);
 /* Those that have had an object, the most allocated bytes first. To g_ptr_array_unref(). */
 GPtrArray *census_classes_by_bytes(const struct census *census);

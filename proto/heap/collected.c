@@ -15,7 +15,7 @@ enum {
 
 struct heap {
 	struct key {
-		struct process *process; /* a reference; NULL once the heap is finished */
+		struct process *process; /* a reference; nullptr once the heap is finished */
 		uint64_t id;
 	} key;
 	struct census *census;
@@ -218,14 +218,14 @@ static void finish_heap(struct collected *collected, struct heap *heap)
 	g_clear_pointer(&heap->key.process, process_unref);
 }
 
-/* Of the process, or of all if it is NULL. */
+/* Of the process, or of all if it is nullptr. */
 static void finish_heaps(struct collected *collected, const struct process *process)
 {
 	GHashTableIter heaps;
 	void *data;
 
 	for (g_hash_table_iter_init(&heaps, collected->unfinished);
-	     g_hash_table_iter_next(&heaps, &data, NULL);) {
+	     g_hash_table_iter_next(&heaps, &data, nullptr);) {
 		struct heap *heap = data;
 
 		if (process && heap->key.process != process)
@@ -242,5 +242,5 @@ void collected_process_gone(struct collected *collected, const struct process *p
 
 void collected_finish(struct collected *collected)
 {
-	finish_heaps(collected, NULL);
+	finish_heaps(collected, nullptr);
 }

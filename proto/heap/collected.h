@@ -6,7 +6,7 @@
 
 struct collected;
 
-/* `on_new` may be NULL. It sees each census before its first record. */
+/* `on_new` may be nullptr. It sees each census before its first record. */
 struct collected *collected_new(void (*on_new)(void *context, struct census *census, size_t index),
 				void *context);
 void collected_free(struct collected *collected);

@@ -76,7 +76,7 @@ static struct level *find_level(struct gauge *gauge, const struct process *proce
 			return levels[0] = level;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static struct level *add_level(struct gauge *gauge, const struct process *process,
@@ -160,7 +160,8 @@ void gauge_take(struct gauge *gauge, const struct event *event, struct sink *sin
 	if (record.op == HEAP_NEW || record.op == HEAP_EPOCH) {
 		if (level)
 			g_ptr_array_remove_fast(gauge->levels, level);
-		level = gauge->levels->len < HEAPS_MAX ? add_level(gauge, process, &record) : NULL;
+		level = gauge->levels->len < HEAPS_MAX ? add_level(gauge, process, &record)
+						       : nullptr;
 	}
 	if (!level)
 		return;

@@ -107,7 +107,7 @@ static void add_reachable(struct writing *writing)
 {
 	const struct merlin *merlin = &writing->census->merlin;
 	bool *seen = g_new0(bool, (size_t)merlin->objects.end + 1);
-	struct indexes work = { 0 };
+	struct indexes work = {};
 
 	merlin_list_roots(merlin, &work);
 	for (size_t i = 0; i < work.count; i++)
@@ -137,9 +137,9 @@ static void add_reachable(struct writing *writing)
 void heap_graph_append(GString *out, const struct census *census, const struct heap_step *step,
 		       uint32_t number)
 {
-	g_autoptr(GString) graph = g_string_new(NULL), item = g_string_new(NULL);
-	g_autoptr(GString) fields = g_string_new(NULL), targets = g_string_new(NULL);
-	g_autoptr(GHashTable) named_fields = g_hash_table_new(NULL, NULL);
+	g_autoptr(GString) graph = g_string_new(nullptr), item = g_string_new(nullptr);
+	g_autoptr(GString) fields = g_string_new(nullptr), targets = g_string_new(nullptr);
+	g_autoptr(GHashTable) named_fields = g_hash_table_new(nullptr, nullptr);
 	struct writing writing = {
 		out,          graph,   item,
 		fields,       targets, census,

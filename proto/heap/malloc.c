@@ -118,7 +118,7 @@ G_GNUC_NO_INLINE static uint32_t find_place(struct image *image, uint64_t id)
 
 static inline uint32_t place_of(struct image *image, uint64_t id)
 {
-	__auto_type recent = &image->recent[id % RECENT_STACKS];
+	auto recent = &image->recent[id % RECENT_STACKS];
 
 	if (recent->id != id || !recent->place) {
 		recent->id = id;
@@ -285,7 +285,7 @@ G_GNUC_NO_INLINE static struct image *start_image(struct profile *profile, struc
 
 	image->public.process = process_ref(process);
 	image->public.places = g_array_new(false, false, sizeof(struct malloc_place));
-	image->places = g_hash_table_new(NULL, NULL);
+	image->places = g_hash_table_new(nullptr, nullptr);
 	malloc_names_init(&image->names, &profile->tree);
 	malloc_blocks_init(&image->blocks);
 	profile->public.n_images++;
@@ -372,9 +372,9 @@ struct malloc_profile *malloc_profile_new(struct malloc_observer *observer)
 	profile->observer = observer ? observer : &nobody;
 	profile->images = g_ptr_array_new();
 	profile->workers = g_ptr_array_new();
-	profile->workers_by_key = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
-	profile->spans_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	profile->scratch = g_string_new(NULL);
+	profile->workers_by_key = g_hash_table_new_full(hash_id, g_int64_equal, g_free, nullptr);
+	profile->spans_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, nullptr);
+	profile->scratch = g_string_new(nullptr);
 	add_span(profile, "[no span]");
 	return &profile->public;
 }

@@ -20,7 +20,7 @@ struct malloc_figures {
 /* Stacks that go through the same functions are one, in whichever process and from whichever line.
  */
 struct malloc_stack {
-	const struct malloc_stack *parent; /* NULL for the root, which has no function */
+	const struct malloc_stack *parent; /* nullptr for the root, which has no function */
 	const char *function;              /* the same pointer for the same name */
 	uint32_t number;                   /* from 1 */
 	struct malloc_figures figures;
@@ -56,9 +56,9 @@ struct malloc_module {
 	GBytes *build_id;
 };
 
-/* Any of these may be NULL. */
+/* Any of these may be nullptr. */
 struct malloc_observer {
-	/* The function that a return address is in, to g_free(), or NULL if it has no name. */
+	/* The function that a return address is in, to g_free(), or nullptr if it has no name. */
 	char *(*name)(struct malloc_observer *observer, const struct malloc_module *module,
 		      uint64_t address);
 	void (*changed)(struct malloc_observer *observer, struct malloc_image *image);
@@ -73,7 +73,7 @@ struct malloc_profile {
 	GPtrArray *spans;  /* by number */
 };
 
-/* Borrows `observer`, which may be NULL. */
+/* Borrows `observer`, which may be nullptr. */
 struct malloc_profile *malloc_profile_new(struct malloc_observer *observer);
 /* Ends the images that are still open. */
 void malloc_profile_finish(struct malloc_profile *public);

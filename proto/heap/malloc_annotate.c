@@ -66,7 +66,7 @@ counter_new(struct annotator *annotator, const struct process *process, struct s
 
 static void write_sample(GString *out, const struct counter *counter, struct sample sample)
 {
-	g_autoptr(GString) packet = g_string_new(NULL), event = g_string_new(NULL);
+	g_autoptr(GString) packet = g_string_new(nullptr), event = g_string_new(nullptr);
 
 	message_add_number(event, TRACK_EVENT_TYPE, TYPE_COUNTER);
 	message_add_number(event, TRACK_EVENT_TRACK_UUID, counter->uuid);

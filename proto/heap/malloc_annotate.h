@@ -9,7 +9,7 @@ struct malloc_annotator {
 	struct malloc_profile *profile;
 };
 
-/* The function that a return address is in, to g_free(), or NULL if it has no name. */
+/* The function that a return address is in, to g_free(), or nullptr if it has no name. */
 typedef char *malloc_namer(void *context, const struct malloc_module *module, uint64_t address);
 
 /* Borrows `copy`, and appends whole packets to its output. */

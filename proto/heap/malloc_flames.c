@@ -105,7 +105,7 @@ static void write_dump(struct writer *writer, bool of_peak)
 {
 	const struct malloc_image *image = writer->image;
 	uint64_t time = of_peak ? image->peak_time : image->time;
-	g_autoptr(GString) profile = g_string_new(NULL);
+	g_autoptr(GString) profile = g_string_new(nullptr);
 
 	message_add_number(writer->body, DUMP_PID, (uint64_t)image->process->pid);
 	message_add_number(writer->body, DUMP_TIMESTAMP, time);
@@ -133,8 +133,8 @@ static void write_dump(struct writer *writer, bool of_peak)
 void malloc_flames_append(struct malloc_observer *observer, struct malloc_image *image)
 {
 	struct malloc_flames *flames = (struct malloc_flames *)observer;
-	g_autoptr(GHashTable) functions = g_hash_table_new(NULL, NULL);
-	g_autoptr(GString) body = g_string_new(NULL), entry = g_string_new(NULL);
+	g_autoptr(GHashTable) functions = g_hash_table_new(nullptr, nullptr);
+	g_autoptr(GString) body = g_string_new(nullptr), entry = g_string_new(nullptr);
 	struct writer writer = { flames->file->out,
 				 image,
 				 FIRST_SEQUENCE_ID + flames->count++,

@@ -9,7 +9,7 @@
 
 struct location {
 	uint64_t module, address;
-	const char *function; /* NULL for a frame that is left out */
+	const char *function; /* nullptr for a frame that is left out */
 };
 
 static guint hash_stack(const void *key)
@@ -101,9 +101,9 @@ static void module_free(void *data)
 void malloc_names_init(struct malloc_names *names, struct malloc_tree *tree)
 {
 	names->tree = tree;
-	names->modules = g_hash_table_new_full(NULL, NULL, NULL, module_free);
-	names->locations = g_hash_table_new_full(hash_location, same_location, g_free, NULL);
-	names->stacks = g_hash_table_new(NULL, NULL);
+	names->modules = g_hash_table_new_full(nullptr, nullptr, nullptr, module_free);
+	names->locations = g_hash_table_new_full(hash_location, same_location, g_free, nullptr);
+	names->stacks = g_hash_table_new(nullptr, nullptr);
 }
 
 void malloc_names_destroy(struct malloc_names *names)
@@ -136,7 +136,7 @@ static const char *function_at(struct malloc_names *names, const struct location
 	const struct malloc_module *module =
 		g_hash_table_lookup(names->modules, ID(location->module));
 	g_autofree char *file = g_path_get_basename(module ? module->path : UNKNOWN);
-	g_autofree char *name = NULL, *valid = NULL;
+	g_autofree char *name = nullptr, *valid = nullptr;
 
 	if (given.size > 0)
 		name = g_strndup(given.bytes, given.size);
@@ -146,7 +146,7 @@ static const char *function_at(struct malloc_names *names, const struct location
 		name = g_strdup_printf("%s+0x%" PRIx64, file, location->address);
 
 	if (is_left_out(file, name))
-		return NULL;
+		return nullptr;
 	valid = g_strdelimit(g_utf8_make_valid(name, -1), ";", ':');
 	return g_string_chunk_insert_const(names->tree->functions, valid);
 }
@@ -165,7 +165,7 @@ struct malloc_stack *malloc_names_stack(struct malloc_names *names, uint64_t id)
 void malloc_names_add_stack(struct malloc_names *names, const struct heap_record *record,
 			    struct malloc_observer *observer)
 {
-	struct location wanted = { record->words[2], record->words[3], NULL };
+	struct location wanted = { record->words[2], record->words[3], nullptr };
 	struct location *location = g_hash_table_lookup(names->locations, &wanted);
 	struct malloc_stack *parent = record->words[1] ? malloc_names_stack(names, record->words[1])
 						       : names->tree->stacks->pdata[0];

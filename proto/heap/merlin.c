@@ -27,7 +27,7 @@ void merlin_init(struct merlin *merlin, void (*settled)(void *, const struct obj
 	*merlin = (struct merlin){
 		.settled = settled,
 		.context = context,
-		.scopes = g_hash_table_new_full(hash_id, g_int64_equal, scope_free, NULL),
+		.scopes = g_hash_table_new_full(hash_id, g_int64_equal, scope_free, nullptr),
 		.waiting_limit = WAITING_LEAST,
 	};
 	addresses_init(&merlin->addresses);
@@ -205,7 +205,7 @@ static void keep_waiting(struct merlin *merlin)
 /* Takes away the pointers among those that wait. What then has no referrer is in a dead cycle. */
 static void settle_cycles(struct merlin *merlin)
 {
-	struct indexes *waiting = &merlin->waiting, dead = { 0 };
+	struct indexes *waiting = &merlin->waiting, dead = {};
 	size_t count = waiting->count;
 
 	for (size_t i = 0; i < count; i++) {
@@ -364,7 +364,7 @@ void merlin_release(struct merlin *merlin, uint64_t scope_id)
 	void *found;
 	struct scope *scope;
 
-	if (!g_hash_table_steal_extended(merlin->scopes, &scope_id, &found, NULL))
+	if (!g_hash_table_steal_extended(merlin->scopes, &scope_id, &found, nullptr))
 		return;
 
 	scope = found;
@@ -380,7 +380,7 @@ void merlin_list_roots(const struct merlin *merlin, struct indexes *ret)
 	void *scope;
 
 	for (g_hash_table_iter_init(&scopes, merlin->scopes);
-	     g_hash_table_iter_next(&scopes, &scope, NULL);) {
+	     g_hash_table_iter_next(&scopes, &scope, nullptr);) {
 		const struct indexes *held = &((struct scope *)scope)->held;
 
 		for (size_t i = 0; i < held->count; i++)
@@ -399,7 +399,7 @@ void merlin_list_roots(const struct merlin *merlin, struct indexes *ret)
 
 void merlin_settle_all(struct merlin *merlin)
 {
-	struct indexes group = { 0 };
+	struct indexes group = {};
 
 	merlin_list_roots(merlin, &group);
 	while (group.count > 0)

@@ -9,9 +9,9 @@ static void make_room(struct objects *objects)
 
 	objects->room = MAX(objects->room + objects->room / 2, 32);
 	size = objects->room * sizeof(struct object);
-	objects->all =
-		old ? mremap(objects->all, old, size, MREMAP_MAYMOVE)
-		    : mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	objects->all = old ? mremap(objects->all, old, size, MREMAP_MAYMOVE)
+			   : mmap(nullptr, size, PROT_READ | PROT_WRITE,
+				  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (objects->all == MAP_FAILED)
 		g_error("failed to allocate %zu bytes", size);
 	(void)madvise(objects->all, size, MADV_HUGEPAGE);
@@ -54,7 +54,7 @@ void objects_clear(struct objects *objects)
 			objects_remove(objects, i);
 	if (objects->all)
 		munmap(objects->all, objects->room * sizeof(struct object));
-	*objects = (struct objects){ 0 };
+	*objects = (struct objects){};
 }
 
 /* The key's edge, or the unused one where it would go; another if there is neither. */

@@ -297,7 +297,8 @@ static void hold(struct chrome_encoder *chrome, struct json_thread *thread,
 	size_t start;
 
 	if (!track->held)
-		track->held = chrome->spare ? g_steal_pointer(&chrome->spare) : g_string_new(NULL);
+		track->held =
+			chrome->spare ? g_steal_pointer(&chrome->spare) : g_string_new(nullptr);
 
 	start = track->held->len;
 	append_bytes(track->held, &held, sizeof(held));

@@ -19,7 +19,7 @@ struct flow {
 
 static GHashTable *flow_set_new(void)
 {
-	return g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
+	return g_hash_table_new_full(hash_id, g_int64_equal, g_free, nullptr);
 }
 
 void flows_init(struct flows *flows)
@@ -50,7 +50,7 @@ static struct flow *find_flow(struct flows *flows, uint64_t id)
 
 	if (flow)
 		return flow;
-	if (!g_hash_table_steal_extended(flows->older, &id, &flow, NULL))
+	if (!g_hash_table_steal_extended(flows->older, &id, &flow, nullptr))
 		flow = g_memdup2(&(struct flow){ .id = id }, sizeof(struct flow));
 
 	if (g_hash_table_size(flows->recent) == FLOWS_REMEMBERED) {

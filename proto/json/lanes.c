@@ -28,14 +28,14 @@ static char *lane_key(struct lane_kind kind)
 	char *at = PUT_LITERAL(put_int(numbers, kind.pid), " ");
 
 	*PUT_LITERAL(put_hex(at, kind.fiber), " ") = '\0';
-	return g_strconcat(numbers, kind.name, NULL);
+	return g_strconcat(numbers, kind.name, nullptr);
 }
 
 struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind, uint64_t time)
 {
 	g_autofree char *key = lane_key(kind);
 	GQueue *queue = g_hash_table_lookup(lanes->idle, key);
-	const struct lane *oldest = queue ? g_queue_peek_head(queue) : NULL;
+	const struct lane *oldest = queue ? g_queue_peek_head(queue) : nullptr;
 	struct lane lane = { .last_time = time };
 
 	if (oldest && oldest->last_time <= time) {
@@ -56,7 +56,7 @@ struct lane lanes_take(struct lanes *lanes, GString *out, struct lane_kind kind,
 
 static int forget(void *key, void *queue, void *out)
 {
-	int32_t pid = (int32_t)g_ascii_strtoll(key, NULL, 10);
+	int32_t pid = (int32_t)g_ascii_strtoll(key, nullptr, 10);
 
 	for (GList *link = ((GQueue *)queue)->head; link; link = link->next)
 		line_append_gone(out, pid, ((const struct lane *)link->data)->tid);

@@ -15,7 +15,7 @@ static struct json_process *find_process(struct sources *sources, struct process
 	if (!state) {
 		*entry = state = g_new0(struct json_process, 1);
 		state->process = process_ref(process);
-		state->sites = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		state->sites = g_hash_table_new_full(nullptr, nullptr, nullptr, g_free);
 	}
 	return state;
 }
@@ -134,7 +134,7 @@ void sources_append_all_names(struct sources *sources, GString *out)
 
 static void drop_thread(struct sources *sources, struct json_thread *state)
 {
-	sources->threads->pdata[state->thread->index] = NULL;
+	sources->threads->pdata[state->thread->index] = nullptr;
 	g_queue_unlink(&state->process->threads, &state->link);
 	thread_unref(state->thread);
 	g_free(state->written_name);
@@ -147,7 +147,7 @@ static void drop_process(struct sources *sources, struct json_process *state)
 		drop_thread(sources, g_queue_peek_head(&state->threads));
 
 	memset(sources->site_cache, 0, sizeof(sources->site_cache));
-	sources->processes->pdata[state->process->index] = NULL;
+	sources->processes->pdata[state->process->index] = nullptr;
 	process_unref(state->process);
 	g_hash_table_unref(state->sites);
 	g_free(state->written_name);

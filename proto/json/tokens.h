@@ -94,5 +94,5 @@ static inline yajl_handle json_parser_new(void *context)
 		.yajl_end_array = on_array_end,
 	};
 
-	return yajl_alloc(&callbacks, NULL, context);
+	return yajl_alloc(&callbacks, nullptr, context);
 }

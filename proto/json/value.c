@@ -21,9 +21,9 @@ static bool number_is_in_range(const char *digits, size_t size)
 
 	errno = 0;
 	if (strpbrk(number, ".eE"))
-		(void)g_ascii_strtod(number, NULL);
+		(void)g_ascii_strtod(number, nullptr);
 	else
-		(void)g_ascii_strtoll(number, NULL, 10);
+		(void)g_ascii_strtoll(number, nullptr, 10);
 	return errno == 0;
 }
 

@@ -16,7 +16,7 @@ enum {
 static char *put_escape(char *at, gunichar character)
 {
 	static const char plain[] = "\"\\\n\r\t", escaped[] = "\"\\nrt";
-	const char *known = character < 0x80 ? strchr(plain, (int)character) : NULL;
+	const char *known = character < 0x80 ? strchr(plain, (int)character) : nullptr;
 
 	*at++ = '\\';
 	if (known) {
@@ -90,7 +90,8 @@ void json_append_double(GString *out, double value)
 		return;
 	}
 
-	if (g_ascii_strtod(g_ascii_formatd(digits, sizeof(digits), "%.15g", value), NULL) != value)
+	if (g_ascii_strtod(g_ascii_formatd(digits, sizeof(digits), "%.15g", value), nullptr) !=
+	    value)
 		g_ascii_dtostr(digits, sizeof(digits), value);
 	g_string_append(out, digits);
 	if (!strpbrk(digits, ".e"))

@@ -19,7 +19,7 @@ struct deflater {
 
 struct format {
 	struct encoder *encoder;
-	struct deflater *packets, *file; /* each NULL unless it is compressed */
+	struct deflater *packets, *file; /* each nullptr unless it is compressed */
 	GString *chunk, *spare;
 	bool finished;
 };
@@ -72,11 +72,11 @@ struct format *format_new(const struct format_options *options)
 
 	*format = (struct format){
 		.encoder = constructors[options->kind](&options->encoder),
-		.packets = packets ? g_new0(struct deflater, 1) : NULL,
+		.packets = packets ? g_new0(struct deflater, 1) : nullptr,
 		.file = options->gzip ? deflater_start(g_new0(struct deflater, 1), IGZIP_GZIP)
-				      : NULL,
-		.chunk = g_string_new(NULL),
-		.spare = g_string_new(NULL),
+				      : nullptr,
+		.chunk = g_string_new(nullptr),
+		.spare = g_string_new(nullptr),
 	};
 	return format;
 }

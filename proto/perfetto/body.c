@@ -11,7 +11,7 @@ void body_init(struct body *body)
 {
 	body->start = body->at = g_malloc(SIZE_AT_FIRST);
 	body->end = body->start + SIZE_AT_FIRST;
-	body->scratch = g_string_new(NULL);
+	body->scratch = g_string_new(nullptr);
 }
 
 void body_destroy(struct body *body)
@@ -113,14 +113,14 @@ static void add_value(struct body *body, const struct extra *argument)
 
 /*
  * Perfetto would turn the key "http.status" into "http_status", but it shows the entry "status" of
- * a dictionary "http" as the former. `key_site` is NULL unless `key` is all of its name.
+ * a dictionary "http" as the former. `key_site` is nullptr unless `key` is all of its name.
  */
 static void add_annotation(struct body *body, enum field field, const struct site *key_site,
 			   struct text key, const struct extra *argument)
 {
 	const struct snippet *interned =
-		key_site ? sequence_find(body->sequence, key_of_site(key_site, ROLE_KEY)) : NULL;
-	const char *dot = interned ? NULL : memchr(key.bytes, '.', key.size);
+		key_site ? sequence_find(body->sequence, key_of_site(key_site, ROLE_KEY)) : nullptr;
+	const char *dot = interned ? nullptr : memchr(key.bytes, '.', key.size);
 	ptrdiff_t start; /* an offset, because the body may move */
 
 	body->at = message_open(body->at, field);
@@ -130,7 +130,7 @@ static void add_annotation(struct body *body, enum field field, const struct sit
 		size_t size = (size_t)(dot - key.bytes);
 
 		add_text(body, ANNOTATION_NAME, (struct text){ key.bytes, size });
-		add_annotation(body, ANNOTATION_ENTRY, NULL,
+		add_annotation(body, ANNOTATION_ENTRY, nullptr,
 			       (struct text){ dot + 1, key.size - size - 1 }, argument);
 	} else {
 		if (key_site && !interned)

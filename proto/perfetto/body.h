@@ -37,7 +37,7 @@ static inline uint8_t *put_flow(uint8_t *at, const struct event *event, const st
 		       : put_fixed64(at, TRACK_EVENT_FLOW, event_flow_id(event, flow));
 }
 
-/* The value of an annotation. NULL for text, and for a number that Perfetto cannot hold. */
+/* The value of an annotation. nullptr for text, and for a number that Perfetto cannot hold. */
 G_ALWAYS_INLINE static inline uint8_t *put_argument_word(uint8_t *at, const struct extra *argument)
 {
 	if (argument->type == EXTRA_INT)
@@ -49,7 +49,7 @@ G_ALWAYS_INLINE static inline uint8_t *put_argument_word(uint8_t *at, const stru
 	if (argument->type == EXTRA_BOOL)
 		return put_number(at, ANNOTATION_BOOL, argument->word != 0);
 	if (argument->type != EXTRA_POINTER)
-		return NULL;
+		return nullptr;
 
 	/* As text, because Perfetto 47 displays only the low 32 bits of its own type for these. */
 	at = message_open(at, ANNOTATION_STRING);

@@ -88,7 +88,8 @@ static void add_counter_track(struct perfetto_encoder *perfetto, struct thread_s
 {
 	struct body *body = &perfetto->body;
 	uint64_t key = key_of_site(event->site, ROLE_COUNTER);
-	const struct snippet *known = event->name.bytes ? NULL : sequence_find(body->sequence, key);
+	const struct snippet *known =
+		event->name.bytes ? nullptr : sequence_find(body->sequence, key);
 	uint64_t uuid;
 
 	if (known) {
@@ -185,7 +186,7 @@ G_GNUC_NO_INLINE static void write_any(struct perfetto_encoder *perfetto, const 
 		sequence_restart(&thread->sequence, out);
 }
 
-/* `thread` is NULL if it has no sequence. */
+/* `thread` is nullptr if it has no sequence. */
 G_GNUC_NO_INLINE static void write_if_known(struct perfetto_encoder *perfetto,
 					    struct thread_state *thread, const struct event *event)
 {
@@ -257,7 +258,7 @@ static void finish(struct encoder *encoder, const struct totals *totals)
 {
 	struct perfetto_encoder *perfetto = (struct perfetto_encoder *)encoder;
 
-	switches_drop_process(perfetto->switches, NULL);
+	switches_drop_process(perfetto->switches, nullptr);
 	track_table_drop_all(&perfetto->tracks, encoder->out);
 	packet_losses(encoder->out, MAX(perfetto->lost, totals->lost), totals->overwritten);
 }
@@ -283,7 +284,7 @@ struct encoder *perfetto_encoder_new(const struct encoder_options *options)
 			  .track_gone = on_track_gone,
 			  .thread_gone = on_thread_gone,
 			  .process_gone = on_process_gone },
-		.out = g_string_new(NULL),
+		.out = g_string_new(nullptr),
 		.finish = finish,
 		.whole_prefix = packets_whole_prefix,
 		.free = destroy,

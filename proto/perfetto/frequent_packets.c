@@ -33,7 +33,7 @@ struct draft {
 	uint8_t *packet, *message;
 };
 
-/* `time` may be NULL. */
+/* `time` may be nullptr. */
 static inline struct draft start(GString *out, uint32_t sequence_id, const uint64_t *time,
 				 unsigned field, size_t text_size)
 {
@@ -52,7 +52,7 @@ static inline void finish(GString *out, struct draft draft, uint8_t *end)
 
 void packet_gone(GString *out, uint64_t uuid)
 {
-	struct draft draft = start(out, DESCRIPTOR_SEQUENCE_ID, NULL, PACKET_NOTE, 0);
+	struct draft draft = start(out, DESCRIPTOR_SEQUENCE_ID, nullptr, PACKET_NOTE, 0);
 
 	finish(out, draft, put_wide_number(draft.message, NOTE_GONE, uuid));
 }
@@ -77,7 +77,7 @@ void packet_counter_track(GString *out, struct placement place, struct text name
 	append_track(out, place, name, true);
 }
 
-/* `line` is NULL unless it is a source location. */
+/* `line` is nullptr unless it is a source location. */
 static uint8_t *put_entry(uint8_t *at, unsigned field, uint32_t iid, struct text text,
 			  const uint32_t *line)
 {
@@ -90,8 +90,9 @@ static uint8_t *put_entry(uint8_t *at, unsigned field, uint32_t iid, struct text
 void packet_intern_site(GString *out, uint32_t sequence_id, uint32_t iid, const struct site *site)
 {
 	struct text name = text_of(site->name), file = text_of(site->file);
-	struct draft draft = start(out, sequence_id, NULL, PACKET_INTERNED, name.size + file.size);
-	uint8_t *at = put_entry(draft.message, INTERNED_NAME, iid, name, NULL);
+	struct draft draft =
+		start(out, sequence_id, nullptr, PACKET_INTERNED, name.size + file.size);
+	uint8_t *at = put_entry(draft.message, INTERNED_NAME, iid, name, nullptr);
 
 	finish(out, draft,
 	       file.size ? put_entry(at, INTERNED_LOCATION, iid, file, &site->line) : at);
@@ -100,9 +101,9 @@ void packet_intern_site(GString *out, uint32_t sequence_id, uint32_t iid, const 
 static void intern(GString *out, uint32_t sequence_id, unsigned field, uint32_t iid,
 		   struct text text)
 {
-	struct draft draft = start(out, sequence_id, NULL, PACKET_INTERNED, text.size);
+	struct draft draft = start(out, sequence_id, nullptr, PACKET_INTERNED, text.size);
 
-	finish(out, draft, put_entry(draft.message, field, iid, text, NULL));
+	finish(out, draft, put_entry(draft.message, field, iid, text, nullptr));
 }
 
 void packet_intern_category(GString *out, uint32_t sequence_id, uint32_t iid, const char *name)

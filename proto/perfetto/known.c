@@ -8,10 +8,11 @@ enum {
 	EXTRAS_GROWTH = 3,
 };
 
-/* Each of these returns the end of what it wrote, or NULL for what is not known or not simple. */
+/* Each of these returns the end of what it wrote, or nullptr for what is not known or not simple.
+ */
 static inline uint8_t *put_ascii(uint8_t *at, enum field field, struct text text)
 {
-	return text_is_ascii(text) ? put_bytes(at, field, text) : NULL;
+	return text_is_ascii(text) ? put_bytes(at, field, text) : nullptr;
 }
 
 G_ALWAYS_INLINE static inline uint8_t *put_argument(uint8_t *at, const struct sequence *sequence,
@@ -21,14 +22,14 @@ G_ALWAYS_INLINE static inline uint8_t *put_argument(uint8_t *at, const struct se
 	uint8_t *annotation = message_open(at, TRACK_EVENT_ANNOTATION);
 
 	if (!interned)
-		return NULL;
+		return nullptr;
 
 	at = put_snippet(annotation, interned);
 	if (argument->type != EXTRA_STRING)
 		at = put_argument_word(at, argument);
 	else
 		at = put_ascii(at, ANNOTATION_STRING, argument->text);
-	return at ? message_close(annotation, at) : NULL;
+	return at ? message_close(annotation, at) : nullptr;
 }
 
 G_ALWAYS_INLINE static inline uint8_t *put_extras(uint8_t *at, const struct sequence *sequence,
@@ -43,7 +44,7 @@ G_ALWAYS_INLINE static inline uint8_t *put_extras(uint8_t *at, const struct sequ
 
 		from += sizeof(head);
 		if (extra_is_argument(extra.type) ? !key : extra.type == EXTRA_HEAP)
-			return NULL;
+			return nullptr;
 		from = extra_read_value(from, &extra);
 
 		if (extra_is_argument(extra.type)) {
@@ -64,12 +65,12 @@ G_ALWAYS_INLINE static inline uint8_t *put_counter(uint8_t *at, const struct sni
 	struct extra value;
 
 	if (!track || event->extras_size != EXTRA_WORD_SIZE)
-		return NULL;
+		return nullptr;
 
 	value = (struct extra){ .type = event->extras[0] };
 	extra_read_value(event->extras + sizeof(uint32_t), &value);
 	if (value.type == EXTRA_DOUBLE && !isfinite(value.real))
-		return NULL;
+		return nullptr;
 	return put_counter_value(put_snippet(at, track), value);
 }
 
@@ -97,7 +98,7 @@ G_ALWAYS_INLINE static inline uint8_t *put_event(uint8_t *at, const struct seque
 	uint8_t *packet = message_open(at, TRACE_PACKET), *body;
 
 	if (!template || event->flags)
-		return NULL;
+		return nullptr;
 
 	at = put_delta(packet, event->time - sequence->clock);
 	body = at + sequence->envelope.size + 1;
@@ -115,7 +116,7 @@ G_ALWAYS_INLINE static inline uint8_t *put_event(uint8_t *at, const struct seque
 	if (!is_end && (event->context | event->group))
 		at = put_label(put_label(at, sequence, &key_context, event->context), sequence,
 			       &key_context_group, event->group);
-	return at ? message_close(packet, message_close(body, at)) : NULL;
+	return at ? message_close(packet, message_close(body, at)) : nullptr;
 }
 
 bool known_write(struct encoder *encoder, struct sequence *sequence, const struct event *event,
@@ -162,7 +163,7 @@ G_ALWAYS_INLINE static inline const uint8_t *write_run(GString *out, struct sequ
 			const uint8_t *next = run_read(&run, at, &event);
 			uint8_t *end = (size_t)(out_end - packet) > room_for(&event)
 					       ? put_event(packet, &sequence, &event, id, 0)
-					       : NULL;
+					       : nullptr;
 
 			if (G_UNLIKELY(!end))
 				break;

@@ -41,7 +41,7 @@ static inline const struct snippet *known_template(const struct sequence *sequen
 						   const struct event *event, uint64_t id)
 {
 	if (G_UNLIKELY(event->time < sequence->clock))
-		return NULL;
+		return nullptr;
 	return sequence_find(sequence, event->kind == EVENT_END ? key_of_id(END_ID, ROLE_EVENT)
 								: key_of_id(id, role_of(event)));
 }

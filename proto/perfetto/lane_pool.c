@@ -63,7 +63,7 @@ static struct lane *add_lane(struct lane_pool *pool)
 	struct lane *lane;
 
 	if (pool->lanes->len == LANES_MAX)
-		return NULL;
+		return nullptr;
 	if (pool->lanes->len == pool->capacity)
 		set_capacity(pool, 2 * pool->capacity);
 

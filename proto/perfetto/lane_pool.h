@@ -21,7 +21,7 @@ struct lane {
 
 struct lane_pool *lane_pool_new(void);
 void lane_pool_free(struct lane_pool *pool);
-/* The lane belongs to the pool. NULL if none is free and there are LANES_MAX. */
+/* The lane belongs to the pool. nullptr if none is free and there are LANES_MAX. */
 struct lane *lane_pool_take(struct lane_pool *pool, uint64_t start);
 void lane_pool_release(struct lane *lane);
 /* Releases it to be tried before all others, which for work in order of time spares the search. */

@@ -146,7 +146,7 @@ void packet_process(GString *out, struct placement place, const struct process *
 	descriptor.pid = process->pid;
 	descriptor.process_name = process->name;
 	track.process = &descriptor;
-	append_track(out, place, &track, note.n_ancestors ? &note : NULL);
+	append_track(out, place, &track, note.n_ancestors ? &note : nullptr);
 	append_process_name(out, place.time, process);
 }
 
@@ -159,7 +159,7 @@ void packet_thread(GString *out, struct placement place, const struct thread *th
 	descriptor.tid = thread->tid;
 	descriptor.thread_name = thread->name;
 	track.thread = &descriptor;
-	append_track(out, place, &track, NULL);
+	append_track(out, place, &track, nullptr);
 }
 
 void packet_cpu_time_track(GString *out, struct placement place)
@@ -169,7 +169,7 @@ void packet_cpu_time_track(GString *out, struct placement place)
 
 	SET(counter, type, PERFETTO__COUNTER_DESCRIPTOR__TYPE__THREAD_TIME_NS);
 	track.counter = &counter;
-	append_track(out, place, &track, NULL);
+	append_track(out, place, &track, nullptr);
 }
 
 void packet_sequence_start(GString *out, uint32_t sequence_id, uint64_t track,

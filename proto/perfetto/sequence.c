@@ -147,7 +147,7 @@ void sequence_fell_behind(struct sequence *sequence, GString *out)
 const struct snippet *sequence_add_number(struct sequence *sequence, uint64_t key, enum field field,
 					  uint64_t value)
 {
-	struct snippet snippet = { 0 };
+	struct snippet snippet = {};
 
 	snippet_end_at(&snippet, put_number(snippet.bytes, field, value));
 	return add(sequence, key, &snippet);

@@ -103,7 +103,7 @@ static inline const struct snippet *sequence_find(const struct sequence *sequenc
 {
 	const struct entry *entry = sequence_slot(sequence, key);
 
-	return G_LIKELY(entry->key == key) ? &entry->snippet : NULL;
+	return G_LIKELY(entry->key == key) ? &entry->snippet : nullptr;
 }
 
 static inline enum role role_of(const struct event *event)

@@ -39,7 +39,7 @@ void switch_writer_free(struct switch_writer *writer)
 	if (!writer)
 		return;
 
-	switches_drop_process(writer, NULL);
+	switches_drop_process(writer, nullptr);
 	g_ptr_array_unref(writer->runners);
 	g_array_unref(writer->cpus);
 	g_free(writer);
@@ -57,7 +57,7 @@ static uint8_t *put(uint8_t *at, unsigned field, uint64_t value)
 	return put_varint(put_varint(at, field), value);
 }
 
-/* Either of the two may be NULL, for the idle thread. */
+/* Either of the two may be nullptr, for the idle thread. */
 static uint8_t *put_switch(uint8_t *at, uint64_t time, const struct runner *from,
 			   enum state_kind left_as, const struct runner *to)
 {
@@ -85,7 +85,7 @@ static void write_packet(struct switch_writer *writer, struct runner *runner, un
 			 uint64_t time, uint16_t state)
 {
 	struct cpu *cpu = cpu_at(writer, number);
-	struct runner *other = cpu->occupant == runner ? NULL : cpu->occupant;
+	struct runner *other = cpu->occupant == runner ? nullptr : cpu->occupant;
 	uint8_t *packet =
 		put((uint8_t *)encoder_reserve(writer->encoder, PACKET_ROOM), TRACE_PACKET, 0);
 	uint8_t *bundle =
@@ -154,7 +154,7 @@ void switches_write(struct switch_writer *writer, uint32_t sequence_id, const st
 void switches_drop_thread(struct switch_writer *writer, const struct thread *thread)
 {
 	struct runner *runner =
-		writer ? g_steal_pointer(table_entry(writer->runners, thread->index)) : NULL;
+		writer ? g_steal_pointer(table_entry(writer->runners, thread->index)) : nullptr;
 
 	if (!runner)
 		return;

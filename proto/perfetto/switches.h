@@ -39,7 +39,7 @@ struct switch_writer *switch_writer_new(struct encoder *encoder);
 void switch_writer_free(struct switch_writer *writer);
 /* For a state event. Even if those contradict each other, the switches do not. */
 void switches_write(struct switch_writer *writer, uint32_t sequence_id, const struct event *event);
-/* Call these before the threads' sequences end. A NULL `process` stands for all. */
+/* Call these before the threads' sequences end. A nullptr `process` stands for all. */
 void switches_drop_thread(struct switch_writer *writer, const struct thread *thread);
 void switches_drop_process(struct switch_writer *writer, const struct process *process);
 /* Raises Perfetto's data-loss notice. */

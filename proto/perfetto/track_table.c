@@ -76,7 +76,7 @@ void track_table_init(struct track_table *tracks, bool cpu_time)
 
 void track_table_destroy(struct track_table *tracks)
 {
-	g_autoptr(GString) unwanted = g_string_new(NULL);
+	g_autoptr(GString) unwanted = g_string_new(nullptr);
 
 	track_table_drop_all(tracks, unwanted);
 	g_ptr_array_unref(tracks->threads);
@@ -113,7 +113,7 @@ static struct thread_state *add_thread(struct track_table *tracks, GString *out,
 				       uint64_t time)
 {
 	struct thread_state *state = g_new(struct thread_state, 1);
-	struct placement place, cpu_time = { 0 };
+	struct placement place, cpu_time = {};
 
 	place = process->description.place;
 	if (thread->tid) {
@@ -172,7 +172,7 @@ void track_table_drop_thread(struct track_table *tracks, GString *out, const str
 	if (thread->tid)
 		packet_gone(out, state->description.place.uuid);
 
-	tracks->threads->pdata[thread->index] = NULL;
+	tracks->threads->pdata[thread->index] = nullptr;
 	g_queue_unlink(&state->process->threads, &state->link);
 	sequence_destroy(&state->sequence);
 	lane_pool_free(state->beside);
@@ -198,7 +198,7 @@ void track_table_drop_process(struct track_table *tracks, GString *out,
 	/* A reader now forgets its tracks, and after an exec the same uuids come back. */
 	memset(tracks->described, 0, sizeof(tracks->described));
 
-	tracks->processes->pdata[process->index] = NULL;
+	tracks->processes->pdata[process->index] = nullptr;
 	g_hash_table_unref(state->async_lanes);
 	g_free(state->description.name);
 	process_unref(state->process);
@@ -266,10 +266,11 @@ static uint64_t start_fiber(struct track_table *tracks, GString *out,
 	return place.uuid << 1 | WORD_IS_UUID;
 }
 
-/* NULL if the track is not on a lane. */
+/* nullptr if the track is not on a lane. */
 static struct lane *lane_of(const struct track *track)
 {
-	return track->sink_word & WORD_IS_UUID ? NULL : (struct lane *)(uintptr_t)track->sink_word;
+	return track->sink_word & WORD_IS_UUID ? nullptr
+					       : (struct lane *)(uintptr_t)track->sink_word;
 }
 
 uint64_t track_table_shared_uuid(struct track_table *tracks, GString *out,
@@ -353,7 +354,7 @@ uint64_t track_table_counter_uuid(struct track_table *tracks, GString *out,
 	struct placement place = { hashed_uuid(parent->uuid, 0, name), parent->uuid, parent->time };
 
 	if (take_turn_to_describe(tracks, place.uuid)) {
-		g_autofree char *valid = text_is_valid(name) ? NULL : text_make_valid(name);
+		g_autofree char *valid = text_is_valid(name) ? nullptr : text_make_valid(name);
 
 		packet_counter_track(out, place, valid ? text_of(valid) : name);
 	}

@@ -36,11 +36,12 @@ struct track_table {
 void track_table_init(struct track_table *tracks, bool cpu_time);
 void track_table_destroy(struct track_table *tracks);
 
-/* NULL until track_table_add_thread(). */
+/* nullptr until track_table_add_thread(). */
 static inline struct thread_state *track_table_find_thread(const struct track_table *tracks,
 							   const struct thread *thread)
 {
-	return thread->index < tracks->threads->len ? tracks->threads->pdata[thread->index] : NULL;
+	return thread->index < tracks->threads->len ? tracks->threads->pdata[thread->index]
+						    : nullptr;
 }
 
 /* For an event on a fiber or async track, returns a stand-in and adds no thread. */

@@ -47,9 +47,9 @@ enum event_type {
 	TYPE_COUNTER
 };
 
-_Static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
-		       TYPE_INSTANT == EVENT_INSTANT + 1 && TYPE_COUNTER == EVENT_COUNTER + 1,
-	       "type_of() relies on it");
+static_assert(TYPE_BEGIN == EVENT_BEGIN + 1 && TYPE_END == EVENT_END + 1 &&
+		      TYPE_INSTANT == EVENT_INSTANT + 1 && TYPE_COUNTER == EVENT_COUNTER + 1,
+	      "type_of() relies on it");
 
 /* For any but a COMPLETE. */
 static inline enum event_type type_of(const struct event *event)

@@ -390,7 +390,7 @@ struct arranger *arranger_new(struct scratch *scratch, struct read_result *remar
 		.rows = g_ptr_array_new_with_free_func(free_row),
 		.any_order = any_order,
 		.latest = -ITEM_TIME_MAX,
-		.draft.extras = g_string_new(NULL),
+		.draft.extras = g_string_new(nullptr),
 	};
 	arrows_init(&arranger->arrows);
 	return arranger;

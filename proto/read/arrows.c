@@ -13,7 +13,7 @@ struct tip {
 void arrows_init(struct arrows *arrows)
 {
 	*arrows = (struct arrows){
-		.flows = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL),
+		.flows = g_hash_table_new_full(hash_id, g_int64_equal, g_free, nullptr),
 		.tips = g_array_new(false, false, sizeof(struct tip)),
 	};
 }

@@ -79,7 +79,7 @@ void capture_release(struct capture *capture)
 	struct thread *thread = capture->head.event.thread;
 
 	leave(&capture->exit, &capture->head);
-	capture->head.event.thread = NULL;
+	capture->head.event.thread = nullptr;
 	thread_unref(thread);
 }
 
@@ -96,9 +96,9 @@ struct capture *capture_new(const struct origin *origin, GHashTable *numbers, GH
 		.origin = *origin,
 		.cpus = cpus,
 		.queue_entry = { enqueue },
-		.queue = g_string_new(NULL),
+		.queue = g_string_new(nullptr),
 	};
-	joiner_init(&capture->joiner, NULL);
+	joiner_init(&capture->joiner, nullptr);
 	return capture;
 }
 

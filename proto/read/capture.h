@@ -32,8 +32,8 @@ struct capture {
 	uint64_t lost, overwritten;
 	GHashTable *cpus; /* of all captures: whose each number is */
 
-	struct arranger *arranger; /* NULL for tracedd's own */
-	struct overlay *overlay;   /* NULL unless they overlap */
+	struct arranger *arranger; /* nullptr for tracedd's own */
+	struct overlay *overlay;   /* nullptr unless they overlap */
 	struct joiner joiner;
 	struct coverage coverage;
 	unsigned parts_done;

@@ -75,11 +75,11 @@ struct cast *cast_new(GHashTable *numbers)
 	struct cast *cast = g_new(struct cast, 1);
 
 	*cast = (struct cast){
-		.actors = g_hash_table_new_full(hash_id, g_int64_equal, NULL, free_actor),
+		.actors = g_hash_table_new_full(hash_id, g_int64_equal, nullptr, free_actor),
 		.by_index = g_ptr_array_new(),
 		.numbers = numbers,
-		.renumbered = g_hash_table_new(NULL, NULL),
-		.originals = g_hash_table_new(NULL, NULL),
+		.renumbered = g_hash_table_new(nullptr, nullptr),
+		.originals = g_hash_table_new(nullptr, nullptr),
 		.last_made_up = MADE_UP_FIRST,
 		.last_spare = INT32_MAX,
 	};
@@ -97,7 +97,8 @@ void cast_free(struct cast *cast)
 	g_free(cast);
 }
 
-/* The number that stands for `wanted` in this cast. Taken ones map to NULL, so that none shares. */
+/* The number that stands for `wanted` in this cast. Taken ones map to nullptr, so that none shares.
+ */
 static int32_t claim(struct cast *cast, int32_t wanted)
 {
 	void *key = GINT_TO_POINTER(wanted), *found;
@@ -105,13 +106,14 @@ static int32_t claim(struct cast *cast, int32_t wanted)
 
 	if (!cast->numbers || g_hash_table_lookup(cast->numbers, key) == cast)
 		return wanted;
-	if (g_hash_table_lookup_extended(cast->renumbered, key, NULL, &found))
+	if (g_hash_table_lookup_extended(cast->renumbered, key, nullptr, &found))
 		return GPOINTER_TO_INT(found);
 
 	while (g_hash_table_contains(cast->numbers, GINT_TO_POINTER(number)))
 		number = number < INT32_MAX - NUMBER_STEP ? number + NUMBER_STEP
 							  : cast->last_spare--;
-	g_hash_table_insert(cast->numbers, GINT_TO_POINTER(number), number == wanted ? cast : NULL);
+	g_hash_table_insert(cast->numbers, GINT_TO_POINTER(number),
+			    number == wanted ? cast : nullptr);
 	if (number != wanted) {
 		g_hash_table_insert(cast->renumbered, key, GINT_TO_POINTER(number));
 		g_hash_table_insert(cast->originals, GINT_TO_POINTER(number), key);
@@ -147,9 +149,9 @@ static void fill_actor(struct cast *cast, struct actor *actor, struct label_id p
 	actor->id = process->id;
 	actor->uuid = 0;
 	actor->whole = thread_new(process, 0, "");
-	actor->members = g_hash_table_new_full(hash_id, g_int64_equal, NULL, free_member);
-	actor->categories = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, NULL);
-	actor->sites = g_hash_table_new_full(site_hash, site_equal, g_free, NULL);
+	actor->members = g_hash_table_new_full(hash_id, g_int64_equal, nullptr, free_member);
+	actor->categories = g_hash_table_new_full(g_str_hash, g_str_equal, nullptr, nullptr);
+	actor->sites = g_hash_table_new_full(site_hash, site_equal, g_free, nullptr);
 	/* So that a filter finds it by the pid that its user knows. */
 	cast_add_ancestor(actor, number);
 	process_add_category(process, ""); /* index 0 is for no program's events */
@@ -167,7 +169,7 @@ struct actor *cast_find_actor(struct cast *cast, struct label_id pid)
 {
 	struct actor *actor = entry_for(cast, pid);
 
-	return actor && actor->process ? actor : NULL;
+	return actor && actor->process ? actor : nullptr;
 }
 
 struct actor *cast_actor_by_uuid(struct cast *cast, struct label_id pid, uint64_t uuid)
@@ -193,7 +195,7 @@ struct member *cast_member(struct cast *cast, struct actor *actor, struct label_
 {
 	int64_t key = key_of(tid);
 	struct member *member = g_hash_table_lookup(actor->members, &key);
-	g_autofree char *name = NULL;
+	g_autofree char *name = nullptr;
 	int32_t number;
 
 	if (G_LIKELY(member))
@@ -232,7 +234,7 @@ void cast_remove_actor(struct cast *cast, struct actor *actor, struct stage *sta
 {
 	tell_gone(actor->whole, stage);
 	cast->sites -= MIN(cast->sites, g_hash_table_size(actor->sites));
-	*table_entry(cast->by_index, actor->process->index) = NULL;
+	*table_entry(cast->by_index, actor->process->index) = nullptr;
 	empty_actor(actor);
 }
 
@@ -261,7 +263,7 @@ static const struct site *own_site(const struct site_key *key)
 		if (text_equal(key->name, text_of((*site)->name)) &&
 		    text_equal(key->category, text_of((*site)->category->name)))
 			return *site;
-	return NULL;
+	return nullptr;
 }
 
 static struct text keep_text(char **at, struct text text)
@@ -273,7 +275,7 @@ static struct text keep_text(char **at, struct text text)
 	return kept;
 }
 
-/* With `site` NULL, makes one. */
+/* With `site` nullptr, makes one. */
 static const struct site *add_site(struct actor *actor, const struct site_key *key,
 				   const struct site *site)
 {
@@ -290,7 +292,7 @@ static const struct site *add_site(struct actor *actor, const struct site_key *k
 		g_autofree char *name = text_make_valid(known->key.name);
 		g_autofree char *file = text_make_valid(known->key.file);
 		const struct category *category =
-			key->is_bare ? NULL : category_of(actor, known->key.category);
+			key->is_bare ? nullptr : category_of(actor, known->key.category);
 
 		known->site =
 			process_site(actor->process, process_add_site(actor->process, category,
@@ -311,7 +313,7 @@ const struct site *cast_site(struct cast *cast, struct actor *actor, const struc
 	own = own_site(key);
 	if (!own && key->name.size > 0 &&
 	    cast->sites >= (key->is_interned ? INTERNED_SITES_MAX : SITES_MAX))
-		return NULL;
+		return nullptr;
 	cast->sites++;
 	return add_site(actor, key, own);
 }
@@ -321,7 +323,7 @@ static const struct site *bare_site(struct actor *actor, struct text text)
 	struct site_key key = { .name = text, .is_bare = true };
 	const struct known_site *known = g_hash_table_lookup(actor->sites, &key);
 
-	return known ? known->site : add_site(actor, &key, NULL);
+	return known ? known->site : add_site(actor, &key, nullptr);
 }
 
 const char *cast_string(struct actor *actor, struct text text)
@@ -336,7 +338,7 @@ uint32_t cast_key(struct actor *actor, struct text key)
 
 void cast_rename_process(struct actor *actor, struct text name)
 {
-	g_autofree char *valid = name.size ? text_make_valid(name) : NULL;
+	g_autofree char *valid = name.size ? text_make_valid(name) : nullptr;
 
 	if (valid)
 		process_rename(actor->process, valid);
@@ -344,7 +346,7 @@ void cast_rename_process(struct actor *actor, struct text name)
 
 void cast_rename_thread(struct member *member, struct text name)
 {
-	g_autofree char *valid = name.size ? text_make_valid(name) : NULL;
+	g_autofree char *valid = name.size ? text_make_valid(name) : nullptr;
 
 	if (valid)
 		thread_rename(member->thread, valid);
@@ -355,7 +357,7 @@ void cast_mark(const struct cast *cast, struct process *process, const char *pla
 	g_autoptr(GString) name = g_string_new(process->name);
 	void *pid;
 	bool is_renumbered = g_hash_table_lookup_extended(
-		cast->originals, GINT_TO_POINTER(process->pid), NULL, &pid);
+		cast->originals, GINT_TO_POINTER(process->pid), nullptr, &pid);
 
 	if (!always && !is_renumbered)
 		return;

@@ -11,7 +11,7 @@ struct label_id {
 
 struct actor {
 	int64_t key;
-	struct process *process; /* NULL once it is gone */
+	struct process *process; /* nullptr once it is gone */
 	uint64_t id;             /* of the last one */
 	uint64_t uuid;           /* for the decoder */
 	struct thread *whole;    /* with tid 0 */
@@ -45,17 +45,17 @@ void cast_free(struct cast *cast);
 struct actor *cast_actor(struct cast *cast, struct label_id pid);
 /* If the pid's last process had that uuid and is gone, the new one is it after an exec. */
 struct actor *cast_actor_by_uuid(struct cast *cast, struct label_id pid, uint64_t uuid);
-/* NULL if there is none. */
+/* nullptr if there is none. */
 struct actor *cast_find_actor(struct cast *cast, struct label_id pid);
 struct member *cast_member(struct cast *cast, struct actor *actor, struct label_id tid);
-/* NULL if the process is gone, or another cast's. */
+/* nullptr if the process is gone, or another cast's. */
 struct actor *cast_actor_of(struct cast *cast, const struct process *process);
 /* These tell `stage`. The same pid or tid then makes a new one. */
 void cast_remove_member(struct member *member, struct stage *stage);
 void cast_remove_actor(struct cast *cast, struct actor *actor, struct stage *stage);
 void cast_remove_all(struct cast *cast, struct stage *stage);
 
-/* NULL if the name is new and the cast has too many; then use "" and a run-time name. */
+/* nullptr if the name is new and the cast has too many; then use "" and a run-time name. */
 const struct site *cast_site(struct cast *cast, struct actor *actor, const struct site_key *key);
 /* Text that lives as long as the process. */
 const char *cast_string(struct actor *actor, struct text text);

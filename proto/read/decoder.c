@@ -15,7 +15,7 @@ struct stage stage_void = { drop };
 void decoder_prepare(struct decoder *decoder, const struct decoder_setup *setup)
 {
 	decoder->setup = *setup;
-	decoder->draft.extras = g_string_new(NULL);
+	decoder->draft.extras = g_string_new(nullptr);
 }
 
 void decoder_destroy(struct decoder *decoder)
@@ -82,7 +82,7 @@ void decoder_emit(struct decoder *decoder)
 
 void decoder_copy_text(char *to, size_t size, struct text text)
 {
-	g_autofree char *valid = text.size ? text_make_valid(text) : NULL;
+	g_autofree char *valid = text.size ? text_make_valid(text) : nullptr;
 
 	if (valid && strlen(valid) < size)
 		g_strlcpy(to, valid, size);

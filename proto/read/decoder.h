@@ -26,8 +26,8 @@ struct decoder {
 	 */
 	ssize_t (*feed)(struct decoder *decoder, const uint8_t *bytes, size_t size, bool last);
 	/*
-	 * NULL, or the decoder must first go through a file of another writer to learn what comes
-	 * too late in it. Call this before and after that pass.
+	 * nullptr, or the decoder must first go through a file of another writer to learn what
+	 * comes too late in it. Call this before and after that pass.
 	 */
 	void (*learn)(struct decoder *decoder, bool on);
 	void (*free)(struct decoder *decoder);

@@ -2,7 +2,7 @@
 
 #include "proto/text/append.h"
 
-/* Returns where the value goes, or NULL if there is no room for `size` bytes of it. */
+/* Returns where the value goes, or nullptr if there is no room for `size` bytes of it. */
 static uint8_t *start_extra(struct draft *draft, enum extra_type type, struct draft_key key,
 			    size_t size)
 {
@@ -11,7 +11,7 @@ static uint8_t *start_extra(struct draft *draft, enum extra_type type, struct dr
 
 	if (G_UNLIKELY(draft->extras->len > DRAFT_EXTRAS_MAX && type != EXTRA_NAME)) {
 		draft->item.event.flags |= EVENT_CUT;
-		return NULL;
+		return nullptr;
 	}
 
 	at = (uint8_t *)string_reserve(draft->extras, EXTRA_WORD_SIZE + 1 + key_size + size);
@@ -92,7 +92,8 @@ static bool take_large_label(struct event *event, struct text key, struct text t
 	if (text.size < sizeof(digits) - 2 || text.size >= sizeof(digits))
 		return false;
 	memcpy(digits, text.bytes, text.size);
-	return g_ascii_string_to_unsigned(digits, 10, UINT64_C(1) << 63, UINT64_MAX, &word, NULL) &&
+	return g_ascii_string_to_unsigned(digits, 10, UINT64_C(1) << 63, UINT64_MAX, &word,
+					  nullptr) &&
 	       take_implied(event, EXTRA_UINT, key, word);
 }
 

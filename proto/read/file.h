@@ -18,7 +18,7 @@ struct file {
 	struct read_result *remarks;
 	uint64_t position;  /* in the input */
 	uint64_t offset;    /* of `plain`'s start, after unpacking */
-	GByteArray *packed; /* NULL unless it is gzipped */
+	GByteArray *packed; /* nullptr unless it is gzipped */
 	GByteArray *plain;
 	struct inflate_state *inflate;
 	bool at_member_start, wants_input, input_ended;

@@ -24,7 +24,7 @@ void id_table_add(struct id_table *table, uint64_t id, void *value)
 	}
 
 	if (!table->sparse)
-		table->sparse = g_hash_table_new_full(hash_id, g_int64_equal, g_free, NULL);
+		table->sparse = g_hash_table_new_full(hash_id, g_int64_equal, g_free, nullptr);
 	g_hash_table_insert(table->sparse, g_memdup2(&id, sizeof(id)), value);
 }
 

@@ -15,7 +15,7 @@ static inline void *id_table_find(const struct id_table *table, uint64_t id)
 {
 	if (G_LIKELY(id < table->dense_size && table->dense[id]))
 		return table->dense[id];
-	return table->sparse ? g_hash_table_lookup(table->sparse, &id) : NULL;
+	return table->sparse ? g_hash_table_lookup(table->sparse, &id) : nullptr;
 }
 
 /* `id` is not in the table. */

@@ -60,17 +60,17 @@ static struct chain *thread_chain(struct joiner *joiner, const struct item *item
 
 static struct chain *adopt(struct joiner *joiner, uint64_t key)
 {
-	void *found = NULL;
+	void *found = nullptr;
 	struct chain *chain;
 
-	g_hash_table_steal_extended(joiner->orphans, &key, &found, NULL);
+	g_hash_table_steal_extended(joiner->orphans, &key, &found, nullptr);
 	chain = found;
 	if (chain && chain->twin)
 		g_hash_table_add(joiner->orphans, g_steal_pointer(&chain->twin));
 	return chain;
 }
 
-/* Each file has its own ids for shared tracks, so they are known by their spans. May be NULL. */
+/* Each file has its own ids for shared tracks, so they are known by their spans. May be nullptr. */
 static struct chain *shared_chain(struct joiner *joiner, const struct item *item)
 {
 	uint64_t key = hash_word(hash_word(0, item->id), item->event.thread->process->id);
@@ -120,7 +120,7 @@ static void take(struct stage *stage, struct item *item)
 {
 	struct joiner *joiner = (struct joiner *)stage;
 	const struct event *event = &item->event;
-	struct chain *chain = NULL;
+	struct chain *chain = nullptr;
 
 	if (item->track_kind)
 		chain = shared_chain(joiner, item);
@@ -157,12 +157,12 @@ void joiner_next_file(struct joiner *joiner)
 
 	joiner->file++;
 	g_hash_table_iter_init(&each, joiner->tracks);
-	while (g_hash_table_iter_next(&each, (void **)&chain, NULL)) {
-		void *twin = NULL;
+	while (g_hash_table_iter_next(&each, (void **)&chain, nullptr)) {
+		void *twin = nullptr;
 
 		g_hash_table_iter_steal(&each);
 		chain->key = g_array_index(chain->spans, uint64_t, 0);
-		g_hash_table_steal_extended(joiner->orphans, chain, &twin, NULL);
+		g_hash_table_steal_extended(joiner->orphans, chain, &twin, nullptr);
 		chain->twin = twin;
 		g_hash_table_add(joiner->orphans, chain);
 	}
@@ -174,8 +174,8 @@ void joiner_init(struct joiner *joiner, struct stage *next)
 		.stage = { take },
 		.next = next,
 		.threads = g_ptr_array_new_with_free_func(free_chain),
-		.tracks = g_hash_table_new_full(hash_id, g_int64_equal, free_chain, NULL),
-		.orphans = g_hash_table_new_full(hash_id, g_int64_equal, free_chain, NULL),
+		.tracks = g_hash_table_new_full(hash_id, g_int64_equal, free_chain, nullptr),
+		.orphans = g_hash_table_new_full(hash_id, g_int64_equal, free_chain, nullptr),
 	};
 }
 

@@ -230,7 +230,7 @@ static ssize_t recover(struct json_decoder *json, const uint8_t *bytes, size_t s
 		return decoder_fail(&json->decoder, at,
 				    "bad JSON: it has no NaN or Infinity; put them in quotes");
 
-	message = yajl_get_error(json->parser, false, NULL, 0);
+	message = yajl_get_error(json->parser, false, nullptr, 0);
 	decoder_fail(&json->decoder, at, "bad JSON: %s", g_strchomp((char *)message));
 	yajl_free_error(json->parser, message);
 	return -EBADMSG;
@@ -303,9 +303,9 @@ struct decoder *json_decoder_new(const struct decoder_setup *setup)
 
 	*json = (struct json_decoder){
 		.decoder = { .feed = feed, .free = destroy },
-		.event.bytes = g_string_new(NULL),
-		.key = g_string_new(NULL),
-		.value = g_string_new(NULL),
+		.event.bytes = g_string_new(nullptr),
+		.key = g_string_new(nullptr),
+		.value = g_string_new(nullptr),
 	};
 	decoder_prepare(&json->decoder, setup);
 	json_rows_init(&json->rows, setup->cast, setup->next);

@@ -187,8 +187,8 @@ static void take_gone(struct json_event *event, struct decoder *decoder)
 	if (!actor || !decoder->draft.own)
 		return;
 
-	event->latest = NULL;
-	member = tid.number ? cast_member(setup->cast, actor, tid) : NULL;
+	event->latest = nullptr;
+	member = tid.number ? cast_member(setup->cast, actor, tid) : nullptr;
 	if (member && (member->is_lane || !setup->is_continued))
 		cast_remove_member(member, setup->next);
 	else if (!member && !setup->is_continued)
@@ -330,7 +330,7 @@ static void take_event(struct json_event *event, struct decoder *decoder, struct
 	if (phase->phase == 'C') {
 		phase_emit_counters(decoder, phase,
 				    has(event, MEMBER_ID) ? member_text(event, MEMBER_ID)
-							  : (struct text){ NULL, 0 });
+							  : (struct text){ nullptr, 0 });
 		return;
 	}
 

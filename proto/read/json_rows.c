@@ -55,7 +55,7 @@ void json_rows_init(struct json_rows *rows, struct cast *cast, struct stage *nex
 		.stage = { take },
 		.next = next,
 		.cast = cast,
-		.held.extras = g_string_new(NULL),
+		.held.extras = g_string_new(nullptr),
 	};
 }
 

@@ -102,7 +102,7 @@ static void put_away(GHashTable *piles, struct pile *pile, uint8_t track_kind)
 
 static struct original *top_of(const struct pile *pile)
 {
-	return pile->spans->len > 0 ? pile->spans->pdata[pile->spans->len - 1] : NULL;
+	return pile->spans->len > 0 ? pile->spans->pdata[pile->spans->len - 1] : nullptr;
 }
 
 static void pop(struct pile *pile)
@@ -162,7 +162,7 @@ static void take_end(struct overlay *overlay, const struct original *span, struc
 	put_away(overlay->in_result, pile, span->track_kind);
 }
 
-/* `outer` is the span that the item's file has around it, or NULL. */
+/* `outer` is the span that the item's file has around it, or nullptr. */
 static struct original *take_new(struct overlay *overlay, struct item *item,
 				 const struct original *outer)
 {
@@ -309,10 +309,10 @@ struct overlay *overlay_new(struct scratch *scratch)
 		.end_times = g_array_new(false, false, sizeof(uint64_t)),
 		.threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_unref),
 		.track_names = g_string_chunk_new(4096),
-		.twins = g_hash_table_new_full(hash_id, g_int64_equal, free_twins, NULL),
-		.in_files = g_hash_table_new_full(hash_id, g_int64_equal, free_pile, NULL),
-		.in_result = g_hash_table_new_full(hash_id, g_int64_equal, free_pile, NULL),
-		.known_until = g_hash_table_new(NULL, NULL),
+		.twins = g_hash_table_new_full(hash_id, g_int64_equal, free_twins, nullptr),
+		.in_files = g_hash_table_new_full(hash_id, g_int64_equal, free_pile, nullptr),
+		.in_result = g_hash_table_new_full(hash_id, g_int64_equal, free_pile, nullptr),
+		.known_until = g_hash_table_new(nullptr, nullptr),
 		.states = overlay_states_new(),
 	};
 	return overlay;

@@ -51,7 +51,7 @@ void overlay_states_take(struct overlay_states *states, struct item *item, struc
 	if (i > 0)
 		return;
 
-	heir = witnesses->len > 0 ? &g_array_index(witnesses, struct witness, 0) : NULL;
+	heir = witnesses->len > 0 ? &g_array_index(witnesses, struct witness, 0) : nullptr;
 	if (!heir || heir->thread != event->thread)
 		stage_pass(next, &(struct item){ .event = *event });
 	if (heir)

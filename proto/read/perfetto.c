@@ -165,7 +165,7 @@ static const char *inflate_packets(struct inflate_state *state, GByteArray *out,
 
 	out->len = (unsigned)size;
 	return r == ISAL_DECOMP_OK && state->block_state == ISAL_BLOCK_FINISH
-		       ? NULL
+		       ? nullptr
 		       : "compressed packets are damaged";
 }
 
@@ -182,7 +182,7 @@ static void take_compressed(struct perfetto_decoder *perfetto, struct text packe
 		decoder_fail(&perfetto->decoder, 0, "%s", problem);
 }
 
-/* NULL for what describes the trace and is no content of it. */
+/* nullptr for what describes the trace and is no content of it. */
 static const char *omitted_kind(uint64_t tag)
 {
 	switch (tag) {
@@ -191,7 +191,7 @@ static const char *omitted_kind(uint64_t tag)
 	case PACKET_SERVICE_EVENT:
 	case PACKET_UUID:
 	case PACKET_CONFIG:
-		return NULL;
+		return nullptr;
 	case PACKET_HEAP_PROFILE:
 	case PACKET_HEAP_GRAPH:
 		return "heap profile packets";
@@ -319,7 +319,7 @@ G_GNUC_NO_INLINE static bool take_packet(struct perfetto_decoder *perfetto, stru
 
 /*
  * Most packets are a timestamp and then a few bytes that have been seen before. Returns the entry
- * for those of this one, with them in `words`, or NULL if it has another shape.
+ * for those of this one, with them in `words`, or nullptr if it has another shape.
  */
 static inline struct shortcut *find_shortcut(struct perfetto_decoder *perfetto, const uint8_t *at,
 					     uint64_t words[3], uint64_t *ret_timestamp)
@@ -333,7 +333,7 @@ static inline struct shortcut *find_shortcut(struct perfetto_decoder *perfetto, 
 	size_t size;
 
 	if (at[0] != TRACE_PACKET || at[2] != PACKET_TIMESTAMP)
-		return NULL;
+		return nullptr;
 
 	/* One byte or two, in no order to predict. */
 	*ret_timestamp = (at[3] & 0x7fu) | ((uint64_t)at[4] << 7 & -two);
@@ -341,12 +341,12 @@ static inline struct shortcut *find_shortcut(struct perfetto_decoder *perfetto, 
 	if (G_UNLIKELY(*ret_timestamp >> 14))
 		rest = get_varint(at + 3, at + 13, ret_timestamp);
 	if (G_UNLIKELY(!rest))
-		return NULL;
+		return nullptr;
 
 	/* The last byte is left for the size. */
 	size = (size_t)(at + 2 + at[1] - rest);
 	if (size >= SHORTCUT_SIZE || *rest != PACKET_SEQUENCE_ID)
-		return NULL;
+		return nullptr;
 	mask = ones + SHORTCUT_SIZE - size;
 	words[0] = load64(rest) & load64(mask);
 	words[1] = load64(rest + 8) & load64(mask + 8);
@@ -364,7 +364,7 @@ static const uint8_t *take_shortcuts(struct perfetto_decoder *perfetto, const ui
 	struct stage *next = perfetto->decoder.setup.next;
 	static const struct item empty;
 
-	for (*ret_entry = NULL; end - at >= SHORTCUT_REACH; at += 2 + at[1]) {
+	for (*ret_entry = nullptr; end - at >= SHORTCUT_REACH; at += 2 + at[1]) {
 		uint64_t words[3], timestamp;
 		struct shortcut *entry = find_shortcut(perfetto, at, words, &timestamp);
 		struct item item = empty;
@@ -415,7 +415,7 @@ static ssize_t take_packets(struct perfetto_decoder *perfetto, const uint8_t *by
 		at = take_shortcuts(perfetto, at, end, &found, &entry);
 		/* A crash may leave zeros where the file had grown. */
 		while (at < end && *at == 0)
-			at++, entry = NULL;
+			at++, entry = nullptr;
 		copy_until(perfetto, at);
 		if (at == end)
 			break;
@@ -496,10 +496,10 @@ struct decoder *perfetto_decoder_new(const struct decoder_setup *setup)
 		.shortcuts = g_new0(struct shortcut, 1 << SHORTCUT_BITS),
 		.generation = 1,
 		.primary_clock = PERFETTO_BOOTTIME,
-		.beside_extras = g_string_new(NULL),
-		.key = g_string_new(NULL),
-		.value = g_string_new(NULL),
-		.category = g_string_new(NULL),
+		.beside_extras = g_string_new(nullptr),
+		.key = g_string_new(nullptr),
+		.value = g_string_new(nullptr),
+		.category = g_string_new(nullptr),
 		.inflated = g_byte_array_new(),
 		.inflate = g_new(struct inflate_state, 1),
 	};

@@ -71,12 +71,12 @@ struct packet_sequence {
 struct perfetto_track {
 	struct id_node node; /* its id is the uuid */
 	uint64_t parent;
-	char *name; /* NULL if it has none */
+	char *name; /* nullptr if it has none */
 	bool is_process, is_thread, is_counter;
 	bool is_cpu_time, is_incremental;
 	uint64_t multiplier, total, total_epoch;
 
-	/* Where its events go. `actor` is NULL until that is known. */
+	/* Where its events go. `actor` is nullptr until that is known. */
 	struct actor *actor;
 	struct thread *thread; /* its own or its parent's, if it has any; a reference */
 	struct member *member; /* if `is_thread` */
@@ -113,7 +113,7 @@ struct perfetto_decoder {
 	struct heap_reading *heap; /* made when needed */
 	struct inflate_state *inflate;
 
-	struct encoder *copy;  /* see read_stream_copy_to(); may be NULL */
+	struct encoder *copy;  /* see read_stream_copy_to(); may be nullptr */
 	const uint8_t *copied; /* how far that has got in the bytes at hand */
 };
 
@@ -129,7 +129,7 @@ struct event_packet {
 /* perfetto_clocks.c */
 void perfetto_take_snapshot(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,
 			    struct text message);
-/* NULL if no snapshot had it. */
+/* nullptr if no snapshot had it. */
 struct perfetto_clock_state *perfetto_find_clock(struct perfetto_decoder *perfetto,
 						 struct packet_sequence *sequence, uint32_t id);
 
@@ -160,7 +160,7 @@ static inline void counter_list_add(struct counter_list *list, uint64_t value)
 static inline struct perfetto_track *perfetto_find_track(struct perfetto_decoder *perfetto,
 							 uint64_t uuid)
 {
-	return (struct perfetto_track *)id_map_find(&perfetto->tracks, uuid, NULL);
+	return (struct perfetto_track *)id_map_find(&perfetto->tracks, uuid, nullptr);
 }
 
 void perfetto_free_tracks(struct perfetto_decoder *perfetto);

@@ -36,7 +36,7 @@ static void parse(struct perfetto_decoder *perfetto, const struct packet_sequenc
 	struct wire_field field;
 
 	ret->name = (struct text){ "", 0 };
-	ret->interned_name = NULL;
+	ret->interned_name = nullptr;
 	ret->value.type = 0;
 	ret->shape = 0;
 	ret->message = message;
@@ -49,7 +49,7 @@ static void parse(struct perfetto_decoder *perfetto, const struct packet_sequenc
 				ret->name = ret->interned_name->text;
 			break;
 		case ANNOTATION_NAME:
-			ret->interned_name = NULL;
+			ret->interned_name = nullptr;
 			ret->name = field.text;
 			break;
 		case ANNOTATION_BOOL:

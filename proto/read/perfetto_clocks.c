@@ -35,7 +35,7 @@ struct perfetto_clock_state *perfetto_find_clock(struct perfetto_decoder *perfet
 {
 	struct perfetto_clock_state *clock = slot_for(perfetto, sequence, id);
 
-	return id && clock->id == id ? clock : NULL;
+	return id && clock->id == id ? clock : nullptr;
 }
 
 static struct perfetto_clock_state parse_clock(struct perfetto_decoder *perfetto,
@@ -81,7 +81,7 @@ static bool find_moment(struct perfetto_decoder *perfetto, struct packet_sequenc
 		known = perfetto_find_clock(perfetto, sequence, clock.id);
 		if (!is_known)
 			*ret = clock.value * clock.unit + (known ? known->to_trace : 0);
-		is_known |= known != NULL;
+		is_known |= known != nullptr;
 	}
 	return is_known;
 }

@@ -25,7 +25,8 @@ static void name_counter(struct perfetto_decoder *perfetto, const struct parsed 
 	const char *name = track->name ? track->name : "counter";
 	/* Counters belong to processes, so the names of two threads' must differ. */
 	g_autofree char *of_thread =
-		track->thread ? g_strdup_printf("%s (thread %d)", name, track->thread->tid) : NULL;
+		track->thread ? g_strdup_printf("%s (thread %d)", name, track->thread->tid)
+			      : nullptr;
 
 	site.name = text_of(of_thread ? of_thread : name);
 	draft_name(&perfetto->decoder.draft, perfetto->decoder.setup.cast, track->actor, site);

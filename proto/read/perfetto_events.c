@@ -106,7 +106,7 @@ static struct perfetto_track *default_track(struct perfetto_decoder *perfetto,
 		sequence->generation = perfetto->generation;
 		sequence->track = sequence->default_track || !sequence->has_thread
 					  ? perfetto_track(perfetto, sequence->default_track)
-					  : NULL;
+					  : nullptr;
 		if (sequence->track)
 			sequence->track->is_default = true;
 	}
@@ -118,7 +118,7 @@ void parsed_place_on(struct perfetto_decoder *perfetto, struct parsed *parsed, i
 {
 	struct cast *cast = perfetto->decoder.setup.cast;
 
-	parsed->track = NULL;
+	parsed->track = nullptr;
 	parsed->actor = cast_actor(cast, (struct label_id){ .number = pid });
 	parsed->thread =
 		cast_member(cast, parsed->actor, (struct label_id){ .number = tid })->thread;
@@ -164,7 +164,7 @@ struct site_key parsed_site_key(struct perfetto_decoder *perfetto, const struct 
 
 static void add_name(struct perfetto_decoder *perfetto, const struct parsed *parsed)
 {
-	struct interned *name = parsed->name.bytes ? NULL : parsed->interned_name;
+	struct interned *name = parsed->name.bytes ? nullptr : parsed->interned_name;
 	struct site_key key;
 
 	if (G_LIKELY(name && recall_site(perfetto, parsed, &name->last, parsed->actor)))
@@ -227,7 +227,7 @@ void perfetto_set_track(struct perfetto_decoder *perfetto, struct perfetto_track
 	struct decoder *decoder = &perfetto->decoder;
 	struct item *item = &decoder->draft.item;
 	bool lasts =
-		decoder->draft.own ? track->node.id & PERFETTO_HASHED_UUID : track->name != NULL;
+		decoder->draft.own ? track->node.id & PERFETTO_HASHED_UUID : track->name != nullptr;
 
 	item->track_kind = lasts ? TRACK_FIBER : TRACK_ASYNC;
 	item->id = track->node.id ^ decoder->setup.file_salt;

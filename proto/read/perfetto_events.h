@@ -31,7 +31,7 @@ struct parsed {
 	bool has_time, has_uuid, has_cpu_time;
 	bool has_extras, has_counters, is_unusual;
 
-	struct perfetto_track *track; /* NULL for the sequence's thread, if it has no track */
+	struct perfetto_track *track; /* nullptr for the sequence's thread, if it has no track */
 	struct actor *actor;
 	struct thread *thread;
 };
@@ -47,7 +47,8 @@ static inline struct interned *look_up(struct parsed *parsed, enum interned_kind
 /* Whether nothing but its name and interned data decide the event's site. */
 static inline bool has_interned_origin(const struct parsed *parsed)
 {
-	return !parsed->location.bytes && parsed->categories == (parsed->interned_category != NULL);
+	return !parsed->location.bytes &&
+	       parsed->categories == (parsed->interned_category != nullptr);
 }
 
 /* Gives the draft the site that its name had last, if that still holds. */

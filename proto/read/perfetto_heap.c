@@ -69,7 +69,7 @@ void perfetto_take_heap_batch(struct perfetto_decoder *perfetto, struct text bat
 
 	/* A batch is all that its packet holds. */
 	if (perfetto->copy && r == 0) {
-		heap_batch_copy(reader, perfetto->copy->out, (struct text){ NULL, 0 });
+		heap_batch_copy(reader, perfetto->copy->out, (struct text){ nullptr, 0 });
 		perfetto->copied = reader->end;
 	}
 }

@@ -23,7 +23,7 @@ static void parse_legacy(struct perfetto_decoder *perfetto, struct parsed *parse
 			 struct phase_event *ret)
 {
 	int64_t pid = parsed->actor->key, tid = parsed->thread->tid;
-	struct text scope = { NULL, 0 };
+	struct text scope = { nullptr, 0 };
 	struct wire_field field;
 	bool is_elsewhere = false;
 
@@ -94,7 +94,7 @@ void perfetto_take_legacy(struct perfetto_decoder *perfetto, struct parsed *pars
 	phase.site = parsed_site_key(perfetto, parsed);
 
 	if (phase.phase == 'C') {
-		phase_emit_counters(decoder, &phase, (struct text){ NULL, 0 });
+		phase_emit_counters(decoder, &phase, (struct text){ nullptr, 0 });
 	} else if (phase.phase == 'M') {
 		decoder_omit(decoder, "metadata events");
 	} else {

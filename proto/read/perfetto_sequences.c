@@ -39,7 +39,7 @@ static void forget_interned(struct packet_sequence *sequence)
 void perfetto_clear_sequence(struct perfetto_decoder *perfetto, struct packet_sequence *sequence)
 {
 	forget_interned(sequence);
-	perfetto_take_defaults(perfetto, sequence, (struct text){ NULL, 0 });
+	perfetto_take_defaults(perfetto, sequence, (struct text){ nullptr, 0 });
 	sequence->epoch = perfetto->generation;
 	sequence->is_broken = false;
 }

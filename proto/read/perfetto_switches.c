@@ -19,7 +19,7 @@ static enum state_kind kind_of_switch(struct perfetto_decoder *perfetto, struct 
 bool perfetto_take_switches(struct perfetto_decoder *perfetto, struct packet_sequence *sequence,
 			    struct text bundle)
 {
-	struct text last = { NULL, 0 }, sched_switch = last;
+	struct text last = { nullptr, 0 }, sched_switch = last;
 	const struct perfetto_track *track;
 	uint64_t cpu = 0, time = UINT64_MAX;
 	struct wire_field field;

@@ -45,7 +45,7 @@ static void remove_track(struct perfetto_decoder *perfetto, struct perfetto_trac
 	free_track(track);
 }
 
-/* With `actor` NULL, whichever it belongs to. */
+/* With `actor` nullptr, whichever it belongs to. */
 static bool free_if_of(struct id_node *node, void *actor)
 {
 	struct perfetto_track *track = (struct perfetto_track *)node;
@@ -58,7 +58,7 @@ static bool free_if_of(struct id_node *node, void *actor)
 
 void perfetto_free_tracks(struct perfetto_decoder *perfetto)
 {
-	id_map_take_if(&perfetto->tracks, free_if_of, NULL);
+	id_map_take_if(&perfetto->tracks, free_if_of, nullptr);
 	id_map_free(&perfetto->tracks);
 }
 
@@ -113,7 +113,7 @@ static struct perfetto_track *predecessor(struct perfetto_decoder *perfetto, uin
 {
 	return perfetto->decoder.draft.own && uuid && old != uuid
 		       ? perfetto_find_track(perfetto, old)
-		       : NULL;
+		       : nullptr;
 }
 
 struct actor *perfetto_take_process(struct perfetto_decoder *perfetto, struct text message,
@@ -121,7 +121,7 @@ struct actor *perfetto_take_process(struct perfetto_decoder *perfetto, struct te
 {
 	struct cast *cast = perfetto->decoder.setup.cast;
 	struct label_id pid = { .number = 0 };
-	struct text name = { NULL, 0 };
+	struct text name = { nullptr, 0 };
 	const struct perfetto_track *old;
 	struct wire_field field;
 	struct actor *actor;
@@ -149,7 +149,7 @@ struct member *perfetto_take_thread(struct perfetto_decoder *perfetto, struct te
 {
 	struct cast *cast = perfetto->decoder.setup.cast;
 	struct label_id pid = { .number = 0 }, tid = { .number = 0 };
-	struct text name = { NULL, 0 };
+	struct text name = { nullptr, 0 };
 	struct perfetto_track *old;
 	struct wire_field field;
 	struct member *member;
@@ -190,7 +190,7 @@ void perfetto_take_process_tree(struct perfetto_decoder *perfetto, struct text m
 
 	PERFETTO_FOREACH(&entry, message) {
 		struct label_id pid = { .number = 0 };
-		struct text name = { NULL, 0 };
+		struct text name = { nullptr, 0 };
 		struct actor *actor;
 
 		if (entry.tag != TREE_PROCESS)
@@ -238,11 +238,11 @@ static void place_below(struct perfetto_decoder *perfetto, struct perfetto_track
 	const struct perfetto_track *parent = track;
 
 	for (unsigned i = 0; parent && !parent->actor && i < ANCESTRY_MAX; i++)
-		parent = parent->parent ? perfetto_find_track(perfetto, parent->parent) : NULL;
+		parent = parent->parent ? perfetto_find_track(perfetto, parent->parent) : nullptr;
 
 	if (parent && parent->actor) {
 		track->actor = parent->actor;
-		track->thread = parent->thread ? thread_ref(parent->thread) : NULL;
+		track->thread = parent->thread ? thread_ref(parent->thread) : nullptr;
 		track->is_beside = perfetto->decoder.draft.own && parent->is_thread;
 	} else {
 		/* The event model has no tracks outside processes. */
@@ -253,9 +253,9 @@ static void place_below(struct perfetto_decoder *perfetto, struct perfetto_track
 
 void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message, struct text note)
 {
-	struct text process = { NULL, 0 }, thread = process, counter = process, name = process;
-	struct member *member = NULL;
-	struct actor *actor = NULL;
+	struct text process = { nullptr, 0 }, thread = process, counter = process, name = process;
+	struct member *member = nullptr;
+	struct actor *actor = nullptr;
 	struct perfetto_track *track;
 	uint64_t uuid = 0, parent = 0;
 	struct wire_field field;
@@ -277,7 +277,7 @@ void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message,
 	}
 
 	if (thread.bytes) {
-		member = perfetto_take_thread(perfetto, thread, uuid, NULL);
+		member = perfetto_take_thread(perfetto, thread, uuid, nullptr);
 		actor = member->actor;
 		if (!*member->thread->name)
 			cast_rename_thread(member, name);
@@ -299,7 +299,7 @@ void perfetto_take_track(struct perfetto_decoder *perfetto, struct text message,
 	track->parent = parent;
 	track->actor = actor;
 	track->member = member;
-	track->thread = member ? thread_ref(member->thread) : NULL;
+	track->thread = member ? thread_ref(member->thread) : nullptr;
 	track->is_thread = member;
 	track->is_process = actor && !member;
 	/* At once, so that it goes with its process even if it is never used. */

@@ -40,7 +40,7 @@ static const char *omitted_kind(char phase)
 	case ')':
 		return "context events";
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 
@@ -166,7 +166,7 @@ void phase_emit_counters(struct decoder *decoder, const struct phase_event *from
 	GString *extras = decoder->draft.extras;
 	g_autofree uint8_t *saved = g_memdup2(extras->str, extras->len + 1);
 	const uint8_t *end = saved + extras->len;
-	g_autoptr(GString) name = g_string_new(NULL);
+	g_autoptr(GString) name = g_string_new(nullptr);
 	struct event place = decoder->draft.item.event;
 	struct site_key site = from->site;
 	struct extra extra;

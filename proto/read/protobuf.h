@@ -34,10 +34,10 @@ static inline const uint8_t *get_long_varint(const uint8_t *at, const uint8_t *e
 			return at;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
-/* Returns what follows the number, or NULL if it is cut off or too long. */
+/* Returns what follows the number, or nullptr if it is cut off or too long. */
 G_ALWAYS_INLINE static inline const uint8_t *get_varint(const uint8_t *at, const uint8_t *end,
 							uint64_t *ret)
 {
@@ -58,7 +58,7 @@ G_ALWAYS_INLINE static inline const uint8_t *get_field(const uint8_t *at, const 
 	*ret = (struct wire_field){ .tag = 0 };
 	at = get_varint(at, end, &ret->tag);
 	if (G_UNLIKELY(!at || ret->tag < VARINT_FIELD(1)))
-		return NULL;
+		return nullptr;
 
 	switch (ret->tag & 7) {
 	case VARINT_FIELD(0):
@@ -66,18 +66,18 @@ G_ALWAYS_INLINE static inline const uint8_t *get_field(const uint8_t *at, const 
 	case SIZED_FIELD(0):
 		at = get_varint(at, end, &ret->value);
 		if (G_UNLIKELY(!at || ret->value > (size_t)(end - at)))
-			return NULL;
+			return nullptr;
 		ret->text = (struct text){ (const char *)at, ret->value };
 		return at + ret->value;
 	case FIXED64_FIELD(0):
 		if (end - at < 8)
-			return NULL;
+			return nullptr;
 		ret->value = GUINT64_FROM_LE(load64(at));
 		return at + 8;
 	case 5: /* 32 bits, as no field has that we read */
-		return end - at < 4 ? NULL : at + 4;
+		return end - at < 4 ? nullptr : at + 4;
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 

@@ -58,7 +58,7 @@ static int look_at(struct reading *reading, struct part *part, struct stage *sta
 {
 	struct read_result remarks;
 	struct decoder_setup setup = {
-		.cast = cast_new(NULL),
+		.cast = cast_new(nullptr),
 		.next = stage ? stage : &stage_void,
 		.remarks = &remarks,
 		.wants_argument = wants_none,
@@ -69,7 +69,7 @@ static int look_at(struct reading *reading, struct part *part, struct stage *sta
 	remarks_init(&remarks);
 	r = file_start(file, &setup);
 	if (r == 0)
-		r = stage ? read_through(reading, file, NULL) : file_pump(file);
+		r = stage ? read_through(reading, file, nullptr) : file_pump(file);
 	if (r >= 0 && !stage) {
 		part->own = file->decoder->draft.own;
 		part->is_json = !file->decoder->learn;
@@ -143,7 +143,7 @@ static struct capture *capture_for(struct reading *reading, const struct part *p
 
 static int group_parts(struct reading *reading)
 {
-	g_autoptr(GHashTable) marks = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) marks = g_hash_table_new(nullptr, nullptr);
 	g_autoptr(GPtrArray) parts = g_ptr_array_new();
 
 	for (struct part *part = reading->parts; part < reading->parts + reading->count; part++) {
@@ -177,10 +177,10 @@ static int take_in(struct reading *reading, struct capture *capture, struct part
 
 	if (r == 0 && !part->is_json) {
 		file->decoder->learn(file->decoder, true);
-		r = read_through(reading, file, NULL);
+		r = read_through(reading, file, nullptr);
 		file->decoder->learn(file->decoder, false);
 		if (r == 0)
-			r = file_start(file, NULL);
+			r = file_start(file, nullptr);
 	}
 	if (r == 0)
 		r = read_through(reading, file, arranger);
@@ -220,7 +220,7 @@ static int lay_over(struct reading *reading, struct capture *capture)
 					    first->file.name, part->file.name);
 		r = file_start(&part->file, &setup);
 		if (r == 0)
-			r = read_through(reading, &part->file, NULL);
+			r = read_through(reading, &part->file, nullptr);
 		if (r < 0)
 			return r;
 		capture_finish_part(capture, part);
@@ -233,7 +233,7 @@ static int prepare(struct reading *reading)
 	int r = 0;
 
 	for (size_t i = 0; i < reading->count && r == 0; i++)
-		r = look_at(reading, &reading->parts[i], NULL);
+		r = look_at(reading, &reading->parts[i], nullptr);
 	if (r == 0)
 		r = plan_passes(reading);
 	if (r == 0)
@@ -266,7 +266,7 @@ static int make_filter(struct reading *reading, struct filter *ret)
 	*ret = options->filter;
 	problem = options->window
 			  ? options->window(options->window_context, &reading->origin, end, ret)
-			  : NULL;
+			  : nullptr;
 	if (options->last)
 		ret->since = MAX(ret->since, end - MIN(end, options->last));
 	reading->remarks->error = problem;
@@ -382,8 +382,8 @@ int read_traces(const struct read_input *inputs, size_t count, const struct read
 		.parts = g_new0(struct part, count),
 		.count = count,
 		.captures = g_ptr_array_new_with_free_func((GDestroyNotify)capture_free),
-		.numbers = count > 1 ? g_hash_table_new(NULL, NULL) : NULL,
-		.cpus = g_hash_table_new(NULL, NULL),
+		.numbers = count > 1 ? g_hash_table_new(nullptr, nullptr) : nullptr,
+		.cpus = g_hash_table_new(nullptr, nullptr),
 		.scratch = { .fd = -1, .remarks = ret },
 	};
 	int r;

@@ -14,10 +14,10 @@ struct read_options {
 	uint64_t last;        /* unless 0, only this many nanoseconds before the trace's end */
 	/* Set this if the sink needs order only within each track. It is much faster. */
 	bool any_order;
-	/* Unless NULL, arguments with other keys may be left out, which is faster too. */
+	/* Unless nullptr, arguments with other keys may be left out, which is faster too. */
 	bool (*wants_argument)(struct text key);
 
-	/* All of these may be NULL. */
+	/* All of these may be nullptr. */
 	void *context, *progress_context;
 	const void *window_context;
 	/* In bytes of input; `total` is 0 if unknown. Returning false stops with -ECANCELED. */

@@ -23,7 +23,7 @@ static int fail(struct scratch *scratch, int error)
 int scratch_append(struct scratch *scratch, const void *bytes, size_t size)
 {
 	if (scratch->fd < 0) {
-		g_autofree char *path = g_build_filename(folder(), "tracectl-XXXXXX", NULL);
+		g_autofree char *path = g_build_filename(folder(), "tracectl-XXXXXX", nullptr);
 
 		scratch->fd = mkostemp(path, O_CLOEXEC);
 		if (scratch->fd < 0)

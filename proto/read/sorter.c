@@ -99,7 +99,7 @@ struct sorter *sorter_new(struct scratch *scratch)
 
 	*sorter = (struct sorter){
 		.scratch = scratch,
-		.batch = g_string_new(NULL),
+		.batch = g_string_new(nullptr),
 		.keys = g_array_new(false, false, sizeof(struct sort_key)),
 		.runs = g_ptr_array_new_with_free_func(free_run),
 		.heap = g_ptr_array_new(),
@@ -155,7 +155,7 @@ static void write_run(struct sorter *sorter)
 		}
 	}
 	run->end = sorter->scratch->size;
-	run->buffer = g_string_new(NULL);
+	run->buffer = g_string_new(nullptr);
 	g_ptr_array_add(sorter->runs, run);
 	g_array_set_size(keys, 0);
 	sorter->batch->len = 0;
@@ -167,7 +167,7 @@ void sorter_add(struct sorter *sorter, const struct item *item, uint64_t rank)
 	GString *batch = sorter->batch;
 	struct sort_key key = { (int64_t)item->event.time, rank, (uint32_t)batch->len, 0 };
 
-	stored.item.event.extras = NULL;
+	stored.item.event.extras = nullptr;
 	pack(batch, &stored);
 	if (item->event.extras_size > 0)
 		append_bytes(batch, item->event.extras, item->event.extras_size);
@@ -186,8 +186,8 @@ void sorter_seal(struct sorter *sorter, bool leave_memory)
 
 	write_run(sorter);
 	g_string_free(sorter->batch, true);
-	sorter->batch = g_string_new(NULL);
-	g_free(g_array_steal(sorter->keys, NULL));
+	sorter->batch = g_string_new(nullptr);
+	g_free(g_array_steal(sorter->keys, nullptr));
 }
 
 /* Whether the buffer has `size` bytes from `at` on. */

@@ -17,7 +17,7 @@ struct read_stream *read_stream_new(const char *name, const struct filter *filte
 {
 	struct read_stream *stream = g_new0(struct read_stream, 1);
 	struct decoder_setup setup = {
-		.cast = cast_new(NULL),
+		.cast = cast_new(nullptr),
 		.next = &stream->timeline.stage,
 		.remarks = &stream->remarks,
 	};

@@ -79,7 +79,7 @@ void survey_start(struct survey *survey, GHashTable *marks)
 	*survey = (struct survey){
 		.stage = { take },
 		.extents = g_array_new(false, false, sizeof(struct extent)),
-		.by_key = g_hash_table_new(NULL, NULL),
+		.by_key = g_hash_table_new(nullptr, nullptr),
 		.by_index = g_ptr_array_new(),
 		.marks = marks,
 	};

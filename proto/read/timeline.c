@@ -26,7 +26,7 @@ static bool is_wanted(struct timeline *timeline, struct process_tracks *process,
 static const struct category *key_category(const struct process_tracks *process,
 					   const struct item *item)
 {
-	return item->track_kind == TRACK_ASYNC ? process_category(process->process, 0) : NULL;
+	return item->track_kind == TRACK_ASYNC ? process_category(process->process, 0) : nullptr;
 }
 
 /* Moves an end to the process in which its operation is open, if that is another. */
@@ -40,7 +40,7 @@ static struct process_tracks *find_owner(struct tracks *tracks, struct process_t
 
 	for (unsigned i = 0; i < tracks->processes->len; i++) {
 		struct process_tracks *other = tracks->processes->pdata[i];
-		struct thread_tracks *user = other ? g_queue_peek_head(&other->threads) : NULL;
+		struct thread_tracks *user = other ? g_queue_peek_head(&other->threads) : nullptr;
 
 		if (user &&
 		    tracks_find(other, user->own.thread, key_category(other, item), item->id)) {
@@ -82,7 +82,7 @@ static void take_end(struct timeline *timeline, struct stack *stack, struct item
 	if (outlet->totals.events != counted)
 		outlet->totals.events -=
 			is_own(innermost.category) ? 2 : (event->flags & EVENT_TRUNCATED) != 0;
-	event->site = NULL;
+	event->site = nullptr;
 }
 
 static uint64_t count_in(const struct event *event)
@@ -102,7 +102,7 @@ static void take_notice(struct stack *stack, struct outlet *outlet, struct event
 	uint64_t *total = site == &site_events_lost      ? &totals->lost
 			  : site == &site_history_starts ? &totals->overwritten
 			  : site == &site_too_deep       ? &totals->too_deep
-							 : NULL;
+							 : nullptr;
 
 	if (!total) {
 		stack_send(stack, outlet, event);

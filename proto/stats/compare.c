@@ -77,7 +77,7 @@ GArray *profiles_compare(const struct profile *old, const struct profile *new, u
 {
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
 	GArray *changes = g_array_new(false, true, sizeof(struct change));
-	struct change *change = NULL;
+	struct change *change = nullptr;
 
 	add_entries(entries, old, false);
 	add_entries(entries, new, true);

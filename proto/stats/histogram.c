@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum {
-	FEW = G_N_ELEMENTS((struct histogram){ 0 }.few),
+	FEW = G_N_ELEMENTS((struct histogram){}.few),
 	LIST_MAX = 1024,
 	GROWTH = 64, /* buckets */
 };
@@ -96,5 +96,5 @@ void histogram_clear(struct histogram *histogram)
 {
 	if (histogram->count > FEW)
 		g_free(histogram->list);
-	*histogram = (struct histogram){ 0 };
+	*histogram = (struct histogram){};
 }

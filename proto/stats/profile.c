@@ -88,7 +88,7 @@ struct profile *profile_new(const char *categories)
 	*profile = (struct profile){
 		.categories = categories,
 		.names = g_hash_table_new(name_hash, name_equal),
-		.groups = g_hash_table_new_full(group_hash, group_equal, group_free, NULL),
+		.groups = g_hash_table_new_full(group_hash, group_equal, group_free, nullptr),
 		.other_rows = g_hash_table_new(row_hash, row_equal),
 		.rows = g_ptr_array_new_with_free_func(row_clear),
 		.blocks = g_ptr_array_new_with_free_func(g_free),
@@ -159,7 +159,7 @@ struct span_name *profile_name(struct profile *profile, struct text category, st
 {
 	struct span_name key = name_key(category, name);
 	struct span_name *found = g_hash_table_lookup(profile->names, &key);
-	g_autofree char *valid_category = NULL, *valid_name = NULL;
+	g_autofree char *valid_category = nullptr, *valid_name = nullptr;
 
 	if (found)
 		return found;
@@ -298,7 +298,7 @@ static void add_subtrees(GPtrArray *outline, struct row *first)
 GPtrArray *profile_outline(struct profile *profile)
 {
 	GPtrArray *rows = g_ptr_array_sized_new(profile->rows->len);
-	struct row *first_root = NULL;
+	struct row *first_root = nullptr;
 
 	for (unsigned i = profile->rows->len; i-- > 0;) {
 		struct row *row = profile->rows->pdata[i];
@@ -313,7 +313,7 @@ GPtrArray *profile_outline(struct profile *profile)
 		}
 	}
 
-	rows_sort(rows, subtree_ns_of, NULL);
+	rows_sort(rows, subtree_ns_of, nullptr);
 	for (unsigned i = rows->len; i-- > 0;) {
 		struct row *row = rows->pdata[i];
 		struct row **first = row->parent ? &row->parent->first_child : &first_root;
@@ -339,7 +339,7 @@ GPtrArray *profile_categories(const struct profile *profile)
 	GHashTableIter each;
 
 	g_hash_table_iter_init(&each, profile->names);
-	while (g_hash_table_iter_next(&each, (void **)&name, NULL))
+	while (g_hash_table_iter_next(&each, (void **)&name, nullptr))
 		if (!name->own && g_hash_table_add(seen, (char *)name->category.bytes))
 			g_ptr_array_add(categories, (char *)name->category.bytes);
 	g_ptr_array_sort(categories, compare_strings);

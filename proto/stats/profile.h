@@ -29,7 +29,7 @@ struct span_name {
 };
 
 struct row {
-	const struct span_name *name; /* NULL in a group's root */
+	const struct span_name *name; /* nullptr in a group's root */
 	struct row *parent;
 	struct group *group;
 	unsigned depth;      /* 0 in a root */
@@ -43,7 +43,7 @@ struct row {
 	/* These cover only the spans that were not folded; see row_is_timed(). */
 	uint64_t total_ns, min_ns, max_ns, max_at;
 	struct histogram durations;
-	struct splits *splits; /* NULL if no thread state is known in any of them */
+	struct splits *splits; /* nullptr if no thread state is known in any of them */
 };
 
 /* What is not grouped by is 0. */
@@ -51,12 +51,13 @@ struct group {
 	struct row root;
 	int32_t pid, tid;
 	uint64_t context;
-	struct thread *thread; /* the latest to join, for the names; NULL if they do not matter */
+	struct thread
+		*thread; /* the latest to join, for the names; nullptr if they do not matter */
 };
 
 struct profile;
 
-/* `categories` are patterns that outlive it, or NULL for all. */
+/* `categories` are patterns that outlive it, or nullptr for all. */
 struct profile *profile_new(const char *categories);
 void profile_free(struct profile *profile);
 

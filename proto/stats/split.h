@@ -39,7 +39,7 @@ struct splitter *splitter_new(void);
 void splitter_free(struct splitter *splitter);
 void splitter_change(struct splitter *splitter, uint64_t time, enum state_kind kind);
 void splitter_begin(struct splitter *splitter, unsigned level, uint64_t time);
-/* Unless `row` is NULL, adds the span to `*row`, which it allocates if that is NULL. */
+/* Unless `row` is nullptr, adds the span to `*row`, which it allocates if that is nullptr. */
 void splitter_end(struct splitter *splitter, unsigned level, uint64_t time, struct splits **row);
 /* The span that has just ended at `level` has the same total as the open one at `outer`. */
 void splitter_note_recursion(struct splitter *splitter, unsigned level, unsigned outer);

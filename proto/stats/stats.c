@@ -15,8 +15,8 @@ struct track_state {
 
 struct thread_state {
 	struct track_state own;
-	struct group *group;       /* of its latest span; NULL until it is needed */
-	struct splitter *splitter; /* NULL until it has a state */
+	struct group *group;       /* of its latest span; nullptr until it is needed */
+	struct splitter *splitter; /* nullptr until it has a state */
 };
 
 /* Leads from a site to its row without reading its text. */
@@ -98,7 +98,7 @@ static struct row *same_path(struct profile *profile, struct group *group, const
 			   profile_name(profile, row->name->category, row->name->name));
 }
 
-/* What the row of a span hangs under. `outer` encloses the span, or is NULL. */
+/* What the row of a span hangs under. `outer` encloses the span, or is nullptr. */
 static inline struct row *parent_row(struct stats *stats, struct group *group,
 				     const struct open_span *outer)
 {
@@ -137,7 +137,7 @@ static inline struct row *row_of(struct stats *stats, struct row *parent, const 
 
 /* ---- Counting ---- */
 
-/* The counter of the filter that refuses spans which end with this event, or NULL. */
+/* The counter of the filter that refuses spans which end with this event, or nullptr. */
 static uint64_t *refusal(struct stats *stats, const struct span_name *name,
 			 const struct event *event)
 {
@@ -149,7 +149,7 @@ static uint64_t *refusal(struct stats *stats, const struct span_name *name,
 	if (!filter_wants_label(filter, event->context, event->group))
 		return &omissions->other_context;
 	if (event->time >= filter->since && event->time <= filter->until)
-		return NULL;
+		return nullptr;
 
 	omissions->first_end = MIN(omissions->first_end, event->time);
 	omissions->last_end = MAX(omissions->last_end, event->time);
@@ -249,7 +249,7 @@ static inline uint64_t name_bit(const struct open_span *span)
 
 static inline struct open_span *innermost(const struct open_spans *open)
 {
-	return open->depth > 0 ? &open->spans[open->depth - 1] : NULL;
+	return open->depth > 0 ? &open->spans[open->depth - 1] : nullptr;
 }
 
 static inline void take_begin(struct stats *stats, const struct event *event)
@@ -265,7 +265,7 @@ static inline void take_begin(struct stats *stats, const struct event *event)
 	}
 
 	span = &open->spans[open->depth];
-	outer = open->depth++ > 0 ? span - 1 : NULL;
+	outer = open->depth++ > 0 ? span - 1 : nullptr;
 	open->has_begun = true;
 	span->start = event->time;
 	span->children_ns = span->recursed_ns = 0;
@@ -283,7 +283,7 @@ static inline void take_end(struct stats *stats, const struct event *event)
 	struct thread_state *thread = thread_state(stats, event->thread);
 	struct open_spans *open = &track_state(stats, thread, event)->open;
 	struct open_span *span = innermost(open);
-	struct splitter *splitter = event->track ? NULL : thread->splitter;
+	struct splitter *splitter = event->track ? nullptr : thread->splitter;
 	uint64_t duration, added, count;
 
 	/* Its thread had been declared gone. */
@@ -298,7 +298,7 @@ static inline void take_end(struct stats *stats, const struct event *event)
 	added = count_span(stats, span, event, duration);
 	if (G_UNLIKELY(splitter))
 		splitter_end(splitter, open->depth - 1, event->time,
-			     span->row->count != count ? &span->row->splits : NULL);
+			     span->row->count != count ? &span->row->splits : nullptr);
 	if (--open->depth == 0)
 		return;
 
@@ -528,7 +528,7 @@ struct profile *stats_take(struct stats *stats)
 		move_open_spans(stats, tracks->pdata[i]);
 	for (uint32_t i = 0; i < stats->threads->len; i++)
 		if (stats->threads->pdata[i])
-			((struct thread_state *)stats->threads->pdata[i])->group = NULL;
+			((struct thread_state *)stats->threads->pdata[i])->group = nullptr;
 	return taken;
 }
 

@@ -43,7 +43,7 @@ struct open_span {
 /* The spans that are open on one track, outermost first. */
 struct open_spans {
 	struct thread *thread; /* on a shared track, its first user */
-	struct track *track;   /* NULL for the thread's own */
+	struct track *track;   /* nullptr for the thread's own */
 	struct open_span *spans;
 	unsigned depth;
 	/* These start afresh at stats_take(). */

@@ -219,7 +219,7 @@ struct encoder *atrace_encoder_new(const struct encoder_options *options)
 	encoder->sink.thread_gone = on_thread_gone;
 	encoder->sink.process_gone = on_process_gone;
 	encoder->free = free_encoder;
-	atrace->stacks = g_hash_table_new_full(NULL, NULL, NULL, free_stack);
+	atrace->stacks = g_hash_table_new_full(nullptr, nullptr, nullptr, free_stack);
 	atrace->next_cookie = 1;
 
 	g_string_printf(encoder->out,

@@ -21,7 +21,7 @@ void line_encoder_init(struct encoder *encoder,
 {
 	*encoder = (struct encoder){
 		.sink.event = on_event,
-		.out = g_string_new(NULL),
+		.out = g_string_new(nullptr),
 		.finish = finish,
 		.whole_prefix = whole_lines,
 		.free = line_encoder_free,

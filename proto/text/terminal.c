@@ -59,7 +59,7 @@ size_t terminal_append(GString *out, struct text text)
 
 char *terminal_escape(const char *string)
 {
-	GString *out = g_string_new(NULL);
+	GString *out = g_string_new(nullptr);
 
 	terminal_append(out, (struct text){ string, strlen(string) });
 	return g_string_free(out, false);

@@ -3,8 +3,8 @@
 
 #include "tests/bench/loops.h"
 
-#define CALLED __attribute__((noinline)) static void
-#define UNSEEN __attribute__((no_instrument_function)) static void
+#define CALLED [[gnu::noinline]] static void
+#define UNSEEN [[gnu::no_instrument_function]] static void
 
 /* 256 functions: each of 64 calls one, which calls two. */
 #define DEFINE_TREE(n)          \
@@ -38,4 +38,4 @@ UNSEEN run_calls(int64_t events)
 	}
 }
 
-const struct loop loops[] = { { "calls", run_calls }, { NULL, NULL } };
+const struct loop loops[] = { { "calls", run_calls }, { nullptr, nullptr } };

@@ -1,14 +1,14 @@
 /* Calls malloc() and free() as often as its argument says, ten frames below main(). */
 #include <stdlib.h>
 
-#define LEVEL(name, inner)                                     \
-	__attribute__((noinline)) static void name(long count) \
-	{                                                      \
-		inner(count);                                  \
-		__asm__ volatile("" : : "r"(#name));           \
+#define LEVEL(name, inner)                             \
+	[[gnu::noinline]] static void name(long count) \
+	{                                              \
+		inner(count);                          \
+		__asm__ volatile("" : : "r"(#name));   \
 	}
 
-__attribute__((noinline)) static void loop(long count)
+[[gnu::noinline]] static void loop(long count)
 {
 	for (long i = 0; i < count; i++) {
 		void *volatile block = malloc(16 + (size_t)(i % 8) * 16);
@@ -29,6 +29,6 @@ LEVEL(first, second)
 
 int main(int argc, char **argv)
 {
-	first(argc > 1 ? strtol(argv[1], NULL, 10) : 0);
+	first(argc > 1 ? strtol(argv[1], nullptr, 10) : 0);
 	return 0;
 }

@@ -38,18 +38,20 @@ static void prepare(int64_t events)
 
 static void span(int64_t events)
 {
-	struct tracedd_site *begin = tracedd_site_get(TRACEDD_KIND_BEGIN, "bench", "span", NULL, 0);
-	struct tracedd_site *end = tracedd_site_get(TRACEDD_KIND_END, "bench", "", NULL, 0);
+	struct tracedd_site *begin =
+		tracedd_site_get(TRACEDD_KIND_BEGIN, "bench", "span", nullptr, 0);
+	struct tracedd_site *end = tracedd_site_get(TRACEDD_KIND_END, "bench", "", nullptr, 0);
 
 	for (int64_t i = 0; i < events; i += 2) {
-		tracedd_emit(begin, NULL, 0);
-		tracedd_emit(end, NULL, 0);
+		tracedd_emit(begin, nullptr, 0);
+		tracedd_emit(end, nullptr, 0);
 	}
 }
 
 static void integers(int64_t events)
 {
-	struct tracedd_site *site = tracedd_site_get(TRACEDD_KIND_INSTANT, "bench", "two", NULL, 0);
+	struct tracedd_site *site =
+		tracedd_site_get(TRACEDD_KIND_INSTANT, "bench", "two", nullptr, 0);
 
 	for (int64_t i = 0; i < events; i++) {
 		const struct tracedd_extra extras[] = {
@@ -75,7 +77,7 @@ static void each_site(int64_t events)
 	static unsigned next;
 
 	for (int64_t i = 0; i < events; i++, next = next + 1 < SITES ? next + 1 : 0)
-		tracedd_emit(sites[next], NULL, 0);
+		tracedd_emit(sites[next], nullptr, 0);
 }
 
 static void each_name(int64_t events)
@@ -97,9 +99,9 @@ static void churn(int64_t events)
 	for (int64_t i = 0; i < events; i += 2) {
 		pthread_t thread;
 
-		if (pthread_create(&thread, NULL, live_briefly, NULL) != 0)
+		if (pthread_create(&thread, nullptr, live_briefly, nullptr) != 0)
 			errx(EXIT_FAILURE, "cannot start a thread");
-		pthread_join(thread, NULL);
+		pthread_join(thread, nullptr);
 	}
 }
 

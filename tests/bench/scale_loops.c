@@ -21,7 +21,7 @@ static uint64_t fresh_ids(int64_t count)
 
 static uint32_t next_random(void)
 {
-	static _Thread_local uint64_t state = 1;
+	static thread_local uint64_t state = 1;
 
 	state = state * 6364136223846793005 + 1442695040888963407;
 	return (uint32_t)(state >> 33);
@@ -83,7 +83,7 @@ static void flows(int64_t events)
 /* They end in another order than they began. */
 static void async(int64_t events)
 {
-	uint64_t id = fresh_ids(events), open[IN_FLIGHT] = { 0 };
+	uint64_t id = fresh_ids(events), open[IN_FLIGHT] = {};
 
 	for (int64_t i = 0; i < events; i += 2) {
 		uint64_t *slot = &open[next_random() % IN_FLIGHT];
@@ -110,7 +110,7 @@ static void run_fibers(int64_t events, int reused)
 		TRACEDD_BEGIN("task", "poll");
 		TRACEDD_END("task");
 	}
-	tracedd_set_track(0, NULL);
+	tracedd_set_track(0, nullptr);
 }
 
 static void fibers(int64_t events)
@@ -205,7 +205,7 @@ static void sites(int64_t events)
 
 		tracedd_emit(
 			many_sites[choice % 10 ? choice / 10 % 500 * 100 : choice / 10 % SITES],
-			NULL, 0);
+			nullptr, 0);
 		TRACEDD_END("app");
 	}
 }

@@ -37,12 +37,12 @@ static void threads(long count)
 {
 	pthread_t *all = calloc((size_t)count, sizeof(*all));
 
-	pthread_barrier_init(&all_started, NULL, (unsigned)count);
+	pthread_barrier_init(&all_started, nullptr, (unsigned)count);
 	for (long i = 0; i < count; i++)
-		if (pthread_create(&all[i], NULL, run_thread, NULL) != 0)
+		if (pthread_create(&all[i], nullptr, run_thread, nullptr) != 0)
 			abort();
 	for (long i = 0; i < count; i++)
-		pthread_join(all[i], NULL);
+		pthread_join(all[i], nullptr);
 	free(all);
 }
 
@@ -53,7 +53,7 @@ static void processes(long count)
 			spans(SPANS_EACH);
 			_exit(0);
 		}
-		wait(NULL);
+		wait(nullptr);
 	}
 }
 
@@ -66,7 +66,7 @@ static void sites(long count)
 		snprintf(name, sizeof(name), "site %ld", i % count);
 		site = tracedd_site_get(TRACEDD_KIND_BEGIN, "shape", name, __FILE__, 1);
 		if (tracedd_site_enabled(site))
-			tracedd_emit(site, NULL, 0);
+			tracedd_emit(site, nullptr, 0);
 		TRACEDD_END("shape");
 	}
 }
@@ -176,7 +176,7 @@ int main(int argc, char **argv)
 
 	for (size_t i = 0; argc == 3 && i < sizeof(shapes) / sizeof(*shapes); i++)
 		if (strcmp(argv[1], shapes[i].name) == 0) {
-			shapes[i].make(strtol(argv[2], NULL, 10));
+			shapes[i].make(strtol(argv[2], nullptr, 10));
 			return EXIT_SUCCESS;
 		}
 	return EXIT_FAILURE;

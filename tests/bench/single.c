@@ -9,7 +9,6 @@
  * start says that it is ready.
  */
 #include <err.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,7 +26,7 @@ static uint32_t *ticks;
 static volatile uint8_t *work;
 static volatile uint64_t stored;
 
-static inline __attribute__((always_inline)) void act(bool is_floor)
+[[gnu::always_inline]] static inline void act(bool is_floor)
 {
 	if (is_floor)
 		stored = clock_counter();
@@ -36,7 +35,7 @@ static inline __attribute__((always_inline)) void act(bool is_floor)
 }
 
 /* One reading ends a sample and starts the next, so that no stall can fall between two. */
-static inline __attribute__((always_inline)) void time_tight(bool is_floor)
+[[gnu::always_inline]] static inline void time_tight(bool is_floor)
 {
 	uint64_t before = clock_counter();
 
@@ -50,7 +49,7 @@ static inline __attribute__((always_inline)) void time_tight(bool is_floor)
 	}
 }
 
-static inline __attribute__((always_inline)) void time_thin(bool is_floor)
+[[gnu::always_inline]] static inline void time_thin(bool is_floor)
 {
 	for (size_t i = 0; i < events; i++) {
 		uint64_t before;
@@ -73,7 +72,7 @@ static int ascending(const void *a, const void *b)
 	return (left > right) - (left < right);
 }
 
-static inline __attribute__((always_inline)) void measure(bool is_floor)
+[[gnu::always_inline]] static inline void measure(bool is_floor)
 {
 	uint64_t start_ns = clock_now(), start = clock_counter();
 	const size_t ranks[] = { events / 2, events - 1 - events / 1000, events - 1 };
@@ -102,7 +101,7 @@ static void *touched(size_t size)
 
 int main(int argc, char **argv)
 {
-	events = argc == 3 ? strtoul(argv[2], NULL, 10) : 0;
+	events = argc == 3 ? strtoul(argv[2], nullptr, 10) : 0;
 	if (events == 0)
 		errx(2, "usage: %s tight|thin EVENTS", argv[0]);
 

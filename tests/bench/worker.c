@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,7 +28,7 @@ static pthread_barrier_t barrier;
 /* The least that any tracer with timestamps must do. */
 static void run_floor(int64_t events)
 {
-	static _Thread_local uint64_t storage[FLOOR_SLOTS];
+	static thread_local uint64_t storage[FLOOR_SLOTS];
 	volatile uint64_t *slots = storage;
 
 	for (uint64_t i = 0; i < (uint64_t)events; i += 2) {
@@ -73,7 +72,7 @@ static void *follow(void *unused)
 
 int main(int argc, char **argv)
 {
-	unsigned count = argc == 2 ? (unsigned)strtoul(argv[1], NULL, 10) : 0;
+	unsigned count = argc == 2 ? (unsigned)strtoul(argv[1], nullptr, 10) : 0;
 	char name[32], events[32];
 
 	if (count == 0)
@@ -81,26 +80,26 @@ int main(int argc, char **argv)
 
 	pthread_t *threads = calloc(count, sizeof(*threads));
 
-	if (!threads || pthread_barrier_init(&barrier, NULL, count) != 0)
+	if (!threads || pthread_barrier_init(&barrier, nullptr, count) != 0)
 		errx(EXIT_FAILURE, "cannot prepare %u threads", count);
 	for (unsigned i = 1; i < count; i++)
-		if (pthread_create(&threads[i], NULL, follow, NULL) != 0)
+		if (pthread_create(&threads[i], nullptr, follow, nullptr) != 0)
 			errx(EXIT_FAILURE, "cannot start thread %u", i);
 
 	setlinebuf(stdout);
 	puts("");
 	while (scanf("%31s %31s", name, events) == 2) {
 		job.loop = find_loop(name);
-		job.events = strtoll(events, NULL, 10);
+		job.events = strtoll(events, nullptr, 10);
 		job.cpu_ns = 0;
 		do_next_job();
 		printf("%" PRIu64 "\n", (uint64_t)job.cpu_ns);
 	}
 
-	job.loop = NULL;
+	job.loop = nullptr;
 	do_next_job();
 	for (unsigned i = 1; i < count; i++)
-		pthread_join(threads[i], NULL);
+		pthread_join(threads[i], nullptr);
 	free(threads);
 	return EXIT_SUCCESS;
 }

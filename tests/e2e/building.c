@@ -79,7 +79,7 @@ static unsigned code_size(const char *function)
 			 " { sum += $2 } END { print sum }'",
 			 function)
 			.out,
-		NULL, 10);
+		nullptr, 10);
 }
 
 TEST_EACH(plain_site_takes_at_most_64_bytes_of_code, languages)
@@ -137,5 +137,5 @@ TEST(install_stages_under_destdir)
 	ck_assert_str_eq(shell_ok("find stage ! -type d ! -path 'stage/opt/tracedd/*'").out, "");
 	shell_ok("cd stage/opt/tracedd && ls -L bin/tracedd bin/tracectl include/tracedd.h"
 		 " lib/libtracedd.so lib/libtracedd.a");
-	assert_lacks(read_file("stage/opt/tracedd/lib/pkgconfig/tracedd.pc", NULL), "/stage");
+	assert_lacks(read_file("stage/opt/tracedd/lib/pkgconfig/tracedd.pc", nullptr), "/stage");
 }

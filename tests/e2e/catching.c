@@ -159,7 +159,7 @@ TEST_EACH(each_rotated_file_stands_alone_and_no_event_is_lost_or_doubled, rotati
 			rotations[_i].options, rotations[_i].ticks)
 			.err;
 	char **files = files_in("out");
-	const char *starts = NULL;
+	const char *starts = nullptr;
 	uint64_t next = 0;
 
 	ck_assert_uint_eq(summary_count(summary, "events"), rotations[_i].ticks + 6);
@@ -206,8 +206,8 @@ TEST(keep_deletes_only_what_this_command_wrote_and_nobody_has_changed)
 
 	assert_contains(finish_with(record, SIGINT).err, "kept the last 2");
 	ck_assert_uint_eq(g_strv_length(files_in("out")), 4);
-	ck_assert_str_eq(read_file(files_in("out")[0], NULL), "old\n");
-	ck_assert_str_eq(read_file(changed, NULL), "mine\n");
+	ck_assert_str_eq(read_file(files_in("out")[0], nullptr), "old\n");
+	ck_assert_str_eq(read_file(changed, nullptr), "mine\n");
 }
 
 TEST(killed_rotation_leaves_a_complete_file_and_no_session)

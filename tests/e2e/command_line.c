@@ -30,7 +30,7 @@ TEST_EACH(each_command_has_help, commands)
 
 TEST(manual_has_every_option)
 {
-	const char *manual = read_file(TEST_SOURCE "/docs/tracectl.md", NULL);
+	const char *manual = read_file(TEST_SOURCE "/docs/tracectl.md", nullptr);
 	char **options = lines_of(shell_ok("tracectl --help | grep -oE -- '--[a-z-]+'").out);
 
 	ck_assert_uint_gt(g_strv_length(options), 20);

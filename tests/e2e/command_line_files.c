@@ -15,7 +15,7 @@ static const char *listing(void)
 static void assert_only_the_old_file(void)
 {
 	ck_assert_str_eq(listing(), "out\n");
-	ck_assert_str_eq(read_file("out", NULL), OLD);
+	ck_assert_str_eq(read_file("out", nullptr), OLD);
 }
 
 static struct child *start_session_with_two_events(void)
@@ -61,7 +61,7 @@ TEST_EACH(replaced_file_keeps_its_mode_and_its_links, writing)
 
 	ck_assert_str_eq(shell_ok("stat -c '%%n %%F %%a' real/* links/*").out,
 			 "real/out regular file 640\nlinks/out.json symbolic link 777\n");
-	assert_contains(read_file("real/out", NULL), "\"span\"");
+	assert_contains(read_file("real/out", nullptr), "\"span\"");
 }
 
 TEST(link_to_a_missing_file_is_followed)
@@ -130,7 +130,7 @@ TEST(recording_that_fails_keeps_its_valid_part_apart)
 	result = shell("prlimit --fsize=300000 tracectl record -o out puppet 'spans 100000'");
 	ck_assert_int_eq(result.status, 1);
 	assert_contains(result.err, "File too large");
-	ck_assert_str_eq(read_file("out", NULL), OLD);
+	ck_assert_str_eq(read_file("out", nullptr), OLD);
 
 	partial = lines_of(shell_ok("ls partial-*-out").out)[0];
 	assert_contains(result.err, partial);
@@ -143,16 +143,16 @@ TEST(fifo_and_inherited_descriptors_are_written_in_place)
 	shell_ok("mkfifo fifo && { cat fifo >piped & tracectl dump --format json -o fifo && wait; "
 		 "}");
 	shell_ok("test -p fifo");
-	assert_contains(read_file("piped", NULL), "\"span\"");
+	assert_contains(read_file("piped", nullptr), "\"span\"");
 
 	shell_ok("{ echo before; tracectl dump --format json -o /dev/stdout; echo after; } >log");
-	ck_assert(g_str_has_prefix(read_file("log", NULL), "before\n"));
-	assert_contains(read_file("log", NULL), "\"span\"");
-	ck_assert(g_str_has_suffix(read_file("log", NULL), "after\n"));
+	ck_assert(g_str_has_prefix(read_file("log", nullptr), "before\n"));
+	assert_contains(read_file("log", nullptr), "\"span\"");
+	ck_assert(g_str_has_suffix(read_file("log", nullptr), "after\n"));
 }
 
 TEST(messages_stay_out_of_the_trace_when_stderr_is_closed)
 {
 	shell_ok("tracectl record -o out.json true 2>&-");
-	assert_lacks(read_file("out.json", NULL), "tracectl:");
+	assert_lacks(read_file("out.json", nullptr), "tracectl:");
 }

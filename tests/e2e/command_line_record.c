@@ -31,7 +31,7 @@ TEST(private_daemon_is_gone_afterwards)
 {
 	const char *pid = shell_ok("tracectl record -o out sh -c 'echo " PRIVATE_DAEMON "'").out;
 
-	ck_assert_int_gt(strtol(pid, NULL, 10), 0);
+	ck_assert_int_gt(strtol(pid, nullptr, 10), 0);
 	ck_assert_int_ne(shell("kill -0 %s", pid).status, 0);
 }
 
@@ -213,7 +213,7 @@ TEST(time_limit_completes_the_file_while_the_command_goes_on)
 	write_file("out.json", "old");
 	record = start_child("tracectl record -t 50ms -o out.json puppet");
 	wait_until(strstr(errors_of(record), "no longer recorded"));
-	assert_lacks(read_file("out.json", NULL), "old");
+	assert_lacks(read_file("out.json", nullptr), "old");
 	ck_assert_str_eq(ask(record, "enabled bulk"), "0");
 	ck_assert_int_eq(finish(record).status, 0);
 }

@@ -108,12 +108,12 @@ TEST(hosts_are_aligned_and_kept_apart)
 TEST(global_flows_do_not_cross_hosts)
 {
 	size_t size;
-	char *bytes, *id = g_strchomp(read_file("/proc/sys/kernel/random/boot_id", NULL));
+	char *bytes, *id = g_strchomp(read_file("/proc/sys/kernel/random/boot_id", nullptr));
 
 	shell_ok("tracectl record -o a everything");
 	bytes = read_file("a", &size);
 	*(char *)memmem(bytes, size, id, strlen(id)) = 'x';
-	ck_assert(g_file_set_contents("b", bytes, (gssize)size, NULL));
+	ck_assert(g_file_set_contents("b", bytes, (gssize)size, nullptr));
 
 	shell_ok("tracectl convert a b -o both");
 	assert_trace("both", "SELECT count(DISTINCT pid) FROM event", "4",
@@ -149,7 +149,7 @@ TEST_EACH(overlapping_files_have_each_event_once, formats)
 /* Their tracks' ids and their processes' differ in few bits. */
 TEST(async_spans_of_many_processes_stay_apart_in_a_series_and_in_a_repeat)
 {
-	g_autoptr(GString) script = g_string_new(NULL);
+	g_autoptr(GString) script = g_string_new(nullptr);
 
 	for (unsigned i = 0; i < 200; i++)
 		g_string_append_printf(
@@ -296,7 +296,7 @@ TEST(no_file_is_destroyed)
 
 TEST_EACH(fibers_and_threads_come_and_go, formats)
 {
-	g_autoptr(GString) script = g_string_new(NULL);
+	g_autoptr(GString) script = g_string_new(nullptr);
 	const char *file = formats[_i];
 
 	/* More fibers than are remembered, and the first comes back. */

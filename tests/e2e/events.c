@@ -90,7 +90,7 @@ static const char *const expectations[] = {
 
 	"SELECT count(*) || ' ' || sum(dur = -1) FROM slice",
 	"42 0",
-	NULL,
+	nullptr,
 };
 
 TEST_EACH(every_kind_of_event_reads_the_same_in_every_format, outputs)

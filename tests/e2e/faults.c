@@ -177,7 +177,7 @@ TEST(tracectl_killed_during_a_dump_leaves_the_old_file_and_the_buffer)
 	if (finish_with(dump, SIGKILL).status == 0)
 		skip_test("the dump was over before it could be killed");
 
-	ck_assert_str_eq(read_file("out.json.gz", NULL), "old");
+	ck_assert_str_eq(read_file("out.json.gz", nullptr), "old");
 	ck_assert_uint_eq(summary_total(shell_ok("tracectl dump -o /dev/null").err), 2000000);
 }
 
@@ -238,9 +238,9 @@ static void set_limit(const struct child *daemon, __rlimit_resource_t resource, 
 {
 	struct rlimit limit;
 
-	ck_assert_int_eq(prlimit(daemon->pid, resource, NULL, &limit), 0);
+	ck_assert_int_eq(prlimit(daemon->pid, resource, nullptr, &limit), 0);
 	limit.rlim_cur = MIN(value, limit.rlim_max);
-	ck_assert_int_eq(prlimit(daemon->pid, resource, &limit, NULL), 0);
+	ck_assert_int_eq(prlimit(daemon->pid, resource, &limit, nullptr), 0);
 }
 
 /* Taking in a program or a dump takes several descriptors; each in turn is the one too many. */
@@ -273,7 +273,7 @@ static rlim_t address_space_of(const struct child *daemon)
 {
 	const char *status = shell_ok("grep VmSize /proc/%d/status", daemon->pid).out;
 
-	return g_ascii_strtoull(status + strlen("VmSize:"), NULL, 10) * 1024;
+	return g_ascii_strtoull(status + strlen("VmSize:"), nullptr, 10) * 1024;
 }
 
 TEST(daemon_without_room_for_a_region_refuses_that_program_alone)

@@ -30,10 +30,10 @@ static const char *tree(void)
 	const char *csv = shell_ok("tracectl report --tree --csv out.pftrace").out;
 	g_autoptr(GRegex) row =
 		g_regex_new("^\\w+,(?:\".*?\"|[^,]*),(\\d+),(?:[^,]*,){7}\"?(.*?)\"?$",
-			    G_REGEX_MULTILINE, 0, NULL);
+			    G_REGEX_MULTILINE, 0, nullptr);
 
 	write_file("rows",
-		   kept(g_regex_replace(row, strchr(csv, '\n') + 1, -1, 0, "\\2 \\1", 0, NULL)));
+		   kept(g_regex_replace(row, strchr(csv, '\n') + 1, -1, 0, "\\2 \\1", 0, nullptr)));
 	return shell_ok("sed 's,function/,,g' rows | sort").out;
 }
 
@@ -135,7 +135,7 @@ TEST(signals_that_land_in_a_hook_lose_no_call)
 			g_regex_match_simple("^ticking(;after|(;leaf)?(;tick)?) ", *line, 0, 0),
 			"%s", *line);
 		if (strstr(*line, ";tick "))
-			ticks += (unsigned)g_ascii_strtoull(strchr(*line, ' '), NULL, 10);
+			ticks += (unsigned)g_ascii_strtoull(strchr(*line, ' '), nullptr, 10);
 	}
 	ck_assert_uint_eq(ticks, 400);
 	assert_contains(tree(), "ticking 1\nticking;after 400\n");

@@ -100,7 +100,7 @@ TEST(json_says_that_it_leaves_heap_records_out)
 	shell_ok("tracectl record -o out.pftrace small_heap");
 	assert_contains(shell_ok("tracectl convert out.pftrace -o out.json").err, "heap records");
 	assert_contains(shell_ok("tracectl record -o direct.json small_heap").err, "heap records");
-	assert_contains(read_file("direct.json", NULL), "main: heap size");
+	assert_contains(read_file("direct.json", nullptr), "main: heap size");
 	result = shell("tracectl heap out.json");
 	ck_assert_int_eq(result.status, 1);
 	assert_contains(result.err, "no heap records");

@@ -21,14 +21,14 @@ struct verdict {
 
 static long field_at(char **fields, unsigned index)
 {
-	return *fields[index] ? strtol(fields[index], NULL, 10) : -1;
+	return *fields[index] ? strtol(fields[index], nullptr, 10) : -1;
 }
 
 static struct truth *read_truth(struct verdict *verdict)
 {
 	struct truth *truth = kept(g_new0(struct truth, (size_t)HEAPS_MAX * OBJECTS_MAX));
 
-	for (char **line = lines_of(read_file("truth.csv", NULL)); *line; line++) {
+	for (char **line = lines_of(read_file("truth.csv", nullptr)); *line; line++) {
 		g_auto(GStrv) fields = g_strsplit(*line, ",", -1);
 
 		truth[field_at(fields, 0) * OBJECTS_MAX + field_at(fields, 1)] =
@@ -73,11 +73,12 @@ static void judge_row(const char *line, const struct truth *all, long exact_from
 
 static struct verdict judge(const char *files, bool cut)
 {
-	struct verdict verdict = { 0 };
+	struct verdict verdict = {};
 	const struct truth *truth = read_truth(&verdict);
 	struct result result = shell_ok("tracectl heap --objects --csv %s", files);
 	const char *notice = strstr(result.err, "exact from allocation ");
-	long exact_from = notice ? strtol(notice + strlen("exact from allocation "), NULL, 10) : 1;
+	long exact_from =
+		notice ? strtol(notice + strlen("exact from allocation "), nullptr, 10) : 1;
 	char **lines = lines_of(result.out);
 
 	ck_assert_str_eq(*lines, "object,class,size,last_reachable,freed,allocated_ns,"
@@ -125,7 +126,7 @@ TEST(threads_and_heaps_keep_their_order_also_when_converted)
 
 TEST(reachable_bytes_match_brute_force)
 {
-	struct verdict verdict = { 0 };
+	struct verdict verdict = {};
 	const struct truth *truth;
 	char **lines;
 

@@ -80,7 +80,7 @@ static void forge(struct region_shape shape, int seals)
 	forger_open(&forger, shape, seals);
 	forger_add_category(&forger, "bulk");
 	forger_add_site(&forger, 1, "forged", "key");
-	writer = (struct writer){ 0 };
+	writer = (struct writer){};
 	ck_assert(writer_open(&writer, &forger.pool, 1));
 	put_event(RECORD_BEGIN);
 	put_event(RECORD_END);
@@ -160,7 +160,7 @@ static void *scribble(void *random)
 		if (g_rand_int(random) % 4096)
 			*byte = old;
 	}
-	return NULL;
+	return nullptr;
 }
 
 TEST(scribbling_while_the_daemon_reads_harms_only_the_scribbler)
@@ -174,11 +174,11 @@ TEST(scribbling_while_the_daemon_reads_harms_only_the_scribbler)
 		forge(SHAPE, F_SEAL_SHRINK);
 		hand_over_as_new_image();
 		scribbling = true;
-		pthread_create(&thread, NULL, scribble, random);
+		pthread_create(&thread, nullptr, scribble, random);
 		honest_turn();
 		settle();
 		scribbling = false;
-		pthread_join(thread, NULL);
+		pthread_join(thread, nullptr);
 		forger_close(&forger);
 	}
 	assert_honest_timeline_whole();

@@ -68,7 +68,7 @@ TEST_EACH(tail_keeps_awkward_text_harmless_and_on_its_line, forms)
 
 		assert_contains(line, "value");
 		assert_lacks(line, "\033");
-		ck_assert_msg(g_utf8_validate(line, -1, NULL), "not UTF-8: %s", line);
+		ck_assert_msg(g_utf8_validate(line, -1, nullptr), "not UTF-8: %s", line);
 	}
 	ck_assert_str_eq(finish_with(tail, SIGINT).out, "");
 }
@@ -87,8 +87,9 @@ static void make_tracefs_instance(void)
 {
 	const char *instance = formatted("tracefs/instances/tracedd-test-%d", getpid());
 
-	if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-	    mkdir("tracefs", 0700) < 0 || mount("none", "tracefs", "tracefs", 0, NULL) < 0 ||
+	if (unshare(CLONE_NEWNS) < 0 ||
+	    mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) < 0 ||
+	    mkdir("tracefs", 0700) < 0 || mount("none", "tracefs", "tracefs", 0, nullptr) < 0 ||
 	    mkdir(instance, 0700) < 0)
 		skip_test(formatted("no tracefs instance of our own: %s", g_strerror(errno)));
 	g_setenv("TRACEDD_TRACEFS", instance, true);

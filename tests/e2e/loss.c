@@ -140,7 +140,8 @@ static pid_t child_named(pid_t parent, const char *name)
 
 static bool is_in_state(pid_t pid, const char *state)
 {
-	return strstr(read_file(formatted("/proc/%d/stat", pid), NULL), formatted(") %s ", state));
+	return strstr(read_file(formatted("/proc/%d/stat", pid), nullptr),
+		      formatted(") %s ", state));
 }
 
 /* Starts the puppet under `tracectl record`, and freezes the private daemon. */

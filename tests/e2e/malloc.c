@@ -21,7 +21,7 @@ static const char *csv_of(const char *options)
 /* The figures of the one row whose name matches the glob. */
 static const char *row(const char *csv, const char *glob)
 {
-	const char *found = NULL;
+	const char *found = nullptr;
 
 	for (char **line = lines_of(csv); *line; line++) {
 		char *name = *line + (**line == '"'),

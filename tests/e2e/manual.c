@@ -11,7 +11,7 @@
 #define FENCE "(?ms)^```(\\w*)\\n(.*?)^```$"
 #define MATCHES_FOREACH(match, pattern, text)                                         \
 	for (GMatchInfo * (match) = find(pattern, text); g_match_info_matches(match); \
-	     g_match_info_next(match, NULL))
+	     g_match_info_next(match, nullptr))
 
 static GSList *searches; /* keeps them reachable for LeakSanitizer */
 
@@ -19,7 +19,7 @@ static GMatchInfo *find(const char *pattern, const char *text)
 {
 	GMatchInfo *match;
 
-	g_regex_match(g_regex_new(pattern, 0, 0, NULL), text, 0, &match);
+	g_regex_match(g_regex_new(pattern, 0, 0, nullptr), text, 0, &match);
 	searches = g_slist_prepend(searches, match);
 	return match;
 }
@@ -31,16 +31,16 @@ static const char *part(const GMatchInfo *match, int number)
 
 static const char *replaced(const char *text, const char *pattern, const char *replacement)
 {
-	g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+	g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, nullptr);
 
-	return kept(g_regex_replace(regex, text, -1, 0, replacement, 0, NULL));
+	return kept(g_regex_replace(regex, text, -1, 0, replacement, 0, nullptr));
 }
 
 static char **pages(void)
 {
 	static glob_t found;
 
-	ck_assert_int_eq(glob(TEST_SOURCE "/{*.md,docs/*.md}", GLOB_BRACE, NULL, &found), 0);
+	ck_assert_int_eq(glob(TEST_SOURCE "/{*.md,docs/*.md}", GLOB_BRACE, nullptr, &found), 0);
 	return found.gl_pathv;
 }
 
@@ -57,7 +57,7 @@ static void interrupt_foreground_sessions(void)
 
 static bool has_exited(const struct child *child)
 {
-	siginfo_t info = { 0 };
+	siginfo_t info = {};
 
 	ck_assert_int_eq(waitid(P_PID, (id_t)child->pid, &info, WEXITED | WNOHANG | WNOWAIT), 0);
 	return info.si_pid != 0;
@@ -90,7 +90,7 @@ static unsigned run_samples(const char *page)
 {
 	unsigned count = 0;
 
-	MATCHES_FOREACH(match, FENCE, read_file(page, NULL)) {
+	MATCHES_FOREACH(match, FENCE, read_file(page, nullptr)) {
 		const char *language = part(match, 1), *sample = part(match, 2);
 
 		if (g_str_equal(language, "sh")) {
@@ -134,7 +134,7 @@ TEST(every_sample_runs_as_written)
 
 static bool has_anchor(const char *page, const char *anchor)
 {
-	MATCHES_FOREACH(match, "(?m)^#+ (.*)$", replaced(read_file(page, NULL), FENCE, "")) {
+	MATCHES_FOREACH(match, "(?m)^#+ (.*)$", replaced(read_file(page, nullptr), FENCE, "")) {
 		const char *words = replaced(part(match, 1), "[^\\w -]", "");
 
 		if (g_ascii_strcasecmp(replaced(words, " ", "-"), anchor) == 0)
@@ -151,7 +151,7 @@ TEST(every_link_leads_somewhere)
 		const char *folder = kept(g_path_get_dirname(*page));
 
 		MATCHES_FOREACH(match, "\\]\\((?!https:)([^)#]*)#?([^)]*)\\)",
-				read_file(*page, NULL)) {
+				read_file(*page, nullptr)) {
 			const char *file = part(match, 1), *anchor = part(match, 2);
 			const char *path = *file ? formatted("%s/%s", folder, file) : *page;
 

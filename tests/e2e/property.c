@@ -195,7 +195,7 @@ static int pick_lane(int thread)
 
 static void play_round(bool frozen)
 {
-	GString *script = g_string_new(NULL);
+	GString *script = g_string_new(nullptr);
 	struct moment *moments[STEPS];
 	int first = pick(THREADS), busy = 1 + pick(THREADS);
 	char *times;
@@ -327,7 +327,7 @@ static int64_t latest_close(const struct span *span)
 	return MIN(span->end.latest, span->cut_by);
 }
 
-/* Each judge returns what is wrong, or NULL. */
+/* Each judge returns what is wrong, or nullptr. */
 static const char *judge_presence(const struct span *span)
 {
 	bool inside = span->begin.latest + model.slack < model.until &&
@@ -336,10 +336,10 @@ static const char *judge_presence(const struct span *span)
 		       latest_close(span) + model.slack < model.since;
 
 	if (!span->slice.present)
-		return span->selected && !span->begin_at_risk && inside ? "is missing" : NULL;
+		return span->selected && !span->begin_at_risk && inside ? "is missing" : nullptr;
 	if (!span->selected)
 		return "was recorded while its category was off";
-	return outside ? "is outside the window" : NULL;
+	return outside ? "is outside the window" : nullptr;
 }
 
 /* A gap hides the order of its events among other threads', so such a fiber's spans are all cut. */
@@ -358,7 +358,7 @@ static const char *judge_truncation(const struct span *span)
 		      (span->lane >= THREADS ||
 		       strstr(model.gaps, formatted(",%d@%" PRId64 ",", span->lane, slice->end)));
 
-	return at_switch || at_gap ? NULL : "is truncated neither at a switch nor at a gap";
+	return at_switch || at_gap ? nullptr : "is truncated neither at a switch nor at a gap";
 }
 
 static const char *judge_times(const struct span *span)
@@ -368,14 +368,14 @@ static const char *judge_times(const struct span *span)
 	if (!is_between(slice->start, span->begin.earliest, span->begin.latest))
 		return "has a wrong start";
 	if (slice->end == NEVER)
-		return latest_close(span) + model.slack < model.until ? "was left open" : NULL;
+		return latest_close(span) + model.slack < model.until ? "was left open" : nullptr;
 	if (slice->truncated)
 		return judge_truncation(span);
 	if (!is_between(slice->end, span->end.earliest, span->end.latest))
 		return "has a wrong duration";
 	if (slice->end_number != (span->numbered_end ? (int)(span - model.spans) : NONE))
 		return "has another span's end";
-	return NULL;
+	return nullptr;
 }
 
 /* The parent is the nearest ancestor in the trace, unless that was already truncated. */
@@ -394,7 +394,7 @@ static const char *judge_place(const struct span *span)
 		    (!may_be_closed || outer->slice.end > span->slice.start))
 			break;
 	}
-	return id == span->slice.parent ? NULL : "has a wrong parent";
+	return id == span->slice.parent ? nullptr : "has a wrong parent";
 }
 
 static const char *describe(struct moment moment, bool at_risk)

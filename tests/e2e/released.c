@@ -22,9 +22,9 @@ static const struct {
 
 static char *replaced(const char *text, const char *pattern, const char *by)
 {
-	g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
+	g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, nullptr);
 
-	return kept(g_regex_replace(regex, text, -1, 0, by, 0, NULL));
+	return kept(g_regex_replace(regex, text, -1, 0, by, 0, nullptr));
 }
 
 TEST_EACH(every_event_is_read, traces)
@@ -32,7 +32,7 @@ TEST_EACH(every_event_is_read, traces)
 	const char *text = read_places(formatted(FOLDER "%s", traces[_i].file));
 
 	text = replaced(replaced(text, " (?=[][!#<])|$", "\n"), "x{4000}", "x...");
-	assert_same_lines(text, read_file(formatted(FOLDER "%s", traces[_i].text), NULL));
+	assert_same_lines(text, read_file(formatted(FOLDER "%s", traces[_i].text), nullptr));
 }
 
 /* The texts leave these out. */
@@ -57,5 +57,5 @@ TEST(heaps_have_their_figures)
 				   " for table in '' --objects --collections --timeline; do"
 				   " tracectl heap --csv $table collected.pftrace; done")
 				  .out,
-			  read_file(FOLDER "heaps.txt", NULL));
+			  read_file(FOLDER "heaps.txt", nullptr));
 }

@@ -22,7 +22,7 @@ static void write_shop(void)
 		NAMED("process", 7, "shop"),          NAMED("thread", 7, "main"),
 		NAMED("thread", 8, "clerk"),          SPAN(7, "app", "request", 1000, 100, ""),
 		SPAN(7, "db", "query", 1010, 60, ""), SPAN(7, "db", "query", 1020, 10, ""),
-		SPAN(8, "db", "query", 2000, 30, ""), NULL,
+		SPAN(8, "db", "query", 2000, 30, ""), nullptr,
 	};
 
 	write_trace("shop.json", kept(g_strjoinv("", (char **)events)));
@@ -146,7 +146,7 @@ TEST(names_stay_text_in_every_form)
 /* Requests of `own` microseconds, plus `queries` queries of 50 each. */
 static void write_run(const char *path, int requests, int own, int queries)
 {
-	g_autoptr(GString) events = g_string_new(NULL);
+	g_autoptr(GString) events = g_string_new(nullptr);
 
 	for (int i = 0; i < requests; i++) {
 		g_string_append_printf(events,
@@ -168,16 +168,16 @@ static const struct {
 	int requests, own, queries;
 	const char *limit, *failure;
 } gates[] = {
-	{ 40, 50, 1, "0", NULL },
-	{ 3, 60, 1, "10%", NULL },
+	{ 40, 50, 1, "0", nullptr },
+	{ 3, 60, 1, "10%", nullptr },
 	{ 3, 61, 1, "10", "app/request got slower: from 100us to 111us a call, +11.0%" },
-	{ 3, 61, 1, "'11 %'", NULL },
+	{ 3, 61, 1, "'11 %'", nullptr },
 	{ 10, 53, 1, "2.5%", "app/request got slower" },
 	{ 10, 51, 1, "0.5% --by thread", "app/request got slower" },
 	{ 10, 50, 2, "10%", "app/request got slower" },
-	{ 10, 10, 1, "10%", NULL },
+	{ 10, 10, 1, "10%", nullptr },
 	{ 10, 50, 0, "10%", "db/query vanished" },
-	{ 10, 50, 0, "10% -c app", NULL },
+	{ 10, 50, 0, "10% -c app", nullptr },
 };
 
 TEST_EACH(the_gate_judges_time_per_call, gates)
@@ -188,7 +188,7 @@ TEST_EACH(the_gate_judges_time_per_call, gates)
 	write_run("new.json", gates[_i].requests, gates[_i].own, gates[_i].queries);
 	result = shell("tracectl report new.json --baseline old.json --fail-above %s",
 		       gates[_i].limit);
-	ck_assert_int_eq(result.status, gates[_i].failure != NULL);
+	ck_assert_int_eq(result.status, gates[_i].failure != nullptr);
 	assert_contains(result.err, gates[_i].failure ? gates[_i].failure : "passed");
 	assert_contains(result.out, "app/request");
 }

@@ -68,7 +68,7 @@ TEST(ring_says_how_far_back_it_reaches)
 			  .err;
 	assert_lacks(summary, "reaches back");
 	ck_assert_uint_eq(summary_count(summary, "events"),
-			  strtoull(ask_status(".sessions[].events"), NULL, 10));
+			  strtoull(ask_status(".sessions[].events"), nullptr, 10));
 	assert_trace("out.pftrace", "SELECT count(*) FROM event WHERE " HISTORY_STARTS, "1");
 }
 

@@ -209,7 +209,7 @@ TEST_EACH(refusal_names_the_setting_and_the_alternative_and_changes_nothing, ref
 	assert_contains(result.err, "seccomp");
 	assert_contains(result.err, "kernel.perf_event_paranoid");
 	assert_contains(result.err, "--cpu-time");
-	ck_assert_str_eq(read_file("out", NULL), "precious");
+	ck_assert_str_eq(read_file("out", nullptr), "precious");
 	ck_assert(!g_file_test("ran", G_FILE_TEST_EXISTS));
 	ck_assert_str_eq(ask_status(".sessions"), "[]");
 }
@@ -251,7 +251,7 @@ TEST(alternative_works_where_the_kernel_refuses)
 
 TEST(user_without_locked_memory_is_told_which_setting_to_raise)
 {
-	struct result result = { 0 };
+	struct result result = {};
 
 	start_unprivileged_daemon();
 	for (int i = 0; i < 30 && result.status == 0; i++)
@@ -291,10 +291,11 @@ static pid_t start_session(void)
 
 	ck_assert_int_eq(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
 	shell_ok("tracectl start --sched");
-	children = g_strchomp(read_file("/proc/thread-self/children", NULL));
+	children = g_strchomp(read_file("/proc/thread-self/children", nullptr));
 	children = strrchr(children, ' ') + 1;
-	ck_assert_str_eq(read_file(formatted("/proc/%s/comm", children), NULL), "tracectl-sched\n");
-	return (pid_t)strtol(children, NULL, 10);
+	ck_assert_str_eq(read_file(formatted("/proc/%s/comm", children), nullptr),
+			 "tracectl-sched\n");
+	return (pid_t)strtol(children, nullptr, 10);
 }
 
 static void await_success(pid_t pid)
@@ -321,7 +322,7 @@ TEST(nothing_is_left_behind_by_a_stop_or_by_the_daemons_end)
 	shell_ok("tracectl stop");
 	await_success(server);
 	wait_until(count_descriptors(daemon) <= descriptors);
-	assert_lacks(read_file(formatted("/proc/%d/maps", daemon->pid), NULL), "perf_event");
+	assert_lacks(read_file(formatted("/proc/%d/maps", daemon->pid), nullptr), "perf_event");
 
 	shell_ok("tracectl clear");
 	server = start_session();
@@ -375,7 +376,7 @@ TEST(file_that_poses_as_a_ring_is_never_mapped)
 	wire_frame(g_byte_array_set_size(bytes, 0), &message.base);
 	ck_assert_int_gt(socket_send(socket, bytes->data, bytes->len, memfd_create("poser", 0)), 0);
 	wait_until(strstr(ask_status(".sessions[0].sched.error"), "could not map"));
-	assert_lacks(read_file(formatted("/proc/%d/maps", daemon->pid), NULL), "poser");
+	assert_lacks(read_file(formatted("/proc/%d/maps", daemon->pid), nullptr), "poser");
 }
 
 TEST(frozen_server_holds_up_no_program_and_no_command)
@@ -397,7 +398,7 @@ TEST(records_lost_by_a_program_that_never_runs_again_are_counted_too)
 	struct child *daemon, *switcher;
 
 	require_switches();
-	if (strtol(shell_ok("uname -r").out, NULL, 10) < 6)
+	if (strtol(shell_ok("uname -r").out, nullptr, 10) < 6)
 		skip_test("the kernel counts only in the ring");
 	daemon = start_daemon("");
 	switcher = start_switcher("");
@@ -438,8 +439,8 @@ TEST(lost_records_are_counted_and_their_time_is_unknown)
 	ck_assert_uint_eq(report_split("out", "level").unknown, 0);
 
 	/* Each round trip takes two switches at least, and each of those two records. */
-	lost = g_ascii_strtoull(count, NULL, 10);
-	kept_records = 2 * g_ascii_strtoull(ask_status(".sessions[0].sched.switches"), NULL, 10);
+	lost = g_ascii_strtoull(count, nullptr, 10);
+	kept_records = 2 * g_ascii_strtoull(ask_status(".sessions[0].sched.switches"), nullptr, 10);
 	ck_assert_uint_ge(kept_records + lost, 4 * 10000 - 10);
 	assert_trace("out", STATES_ARE_SOUND, SAME_SPLIT_AS_REPORT("out"),
 		     "SELECT sum(value) FROM argument JOIN event ON id = slice_id"

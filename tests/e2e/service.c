@@ -52,7 +52,7 @@ TEST(first_program_starts_an_unprivileged_daemon_that_logs_to_the_journal)
 	assert_property("tracedd", "ActiveState", "active");
 	assert_contains(journal_of("tracedd"), "\nlistening in /run/tracedd\n");
 
-	status = read_file(formatted("/proc/%s/status", property("tracedd", "MainPID")), NULL);
+	status = read_file(formatted("/proc/%s/status", property("tracedd", "MainPID")), nullptr);
 	assert_lacks(status, "Uid:\t0\t");
 	assert_contains(status, "CapBnd:\t0000000000000000");
 	assert_contains(status, "Seccomp:\t2");

@@ -40,8 +40,9 @@ TEST(snapshots_count_every_span_once_and_show_what_is_open)
 	top = start_piped("-i 20ms");
 	ask(puppet, "begin app request; begin db \033[2J; spans 700; sleep 30; spans 300");
 	while (spans < 1000)
-		spans += g_ascii_strtoull(
-			line_with(top, "bulk/span") + strlen("  SELF   SHARE   TOTAL"), NULL, 10);
+		spans += g_ascii_strtoull(line_with(top, "bulk/span") +
+						  strlen("  SELF   SHARE   TOTAL"),
+					  nullptr, 10);
 	ck_assert_uint_eq(spans, 1000);
 	assert_contains(line_with(top, "request > \\x1b[2J"),
 			formatted("shop[%d] main[%d]", puppet->pid, puppet->pid));
@@ -234,8 +235,8 @@ static const struct {
 } exits[] = {
 	{ "q", 0, "status=0" },
 	{ "C-c", 0, "status=0" },
-	{ NULL, SIGTERM, "status=0" },
-	{ NULL, SIGUSR1, "status=138" },
+	{ nullptr, SIGTERM, "status=0" },
+	{ nullptr, SIGUSR1, "status=138" },
 };
 
 TEST(every_way_out_restores_the_terminal)

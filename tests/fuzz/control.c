@@ -91,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	Control__Request status = rig_request(CONTROL__REQUEST__COMMAND__STATUS);
 	struct input input = { data, size };
 	int sockets[CONNECTIONS] = { -1, -1, -1, -1 };
-	struct writer writer = { 0 };
+	struct writer writer = {};
 	struct forger forger;
 
 	rig_forge(&forger);
@@ -99,7 +99,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_assert_true(writer_open(&writer, &forger.pool, 1));
 	for (unsigned i = 0; i < STEPS_MAX && input.left > 0; i++) {
 		for (unsigned kind = RECORD_BEGIN; kind <= RECORD_INSTANT; kind++)
-			(void)writer_append(&writer, rig_tag(kind, i + kind / 2), NULL, 0);
+			(void)writer_append(&writer, rig_tag(kind, i + kind / 2), nullptr, 0);
 		step(&input, sockets);
 	}
 
@@ -174,10 +174,10 @@ static void seed(Control__Options__Mode mode, enum file file, bool attached, boo
 
 		request.session = "name";
 		request.categories = "?";
-		request.options = i == 0 ? &options : NULL;
-		request.filter = i == 2 ? &filter : NULL;
+		request.options = i == 0 ? &options : nullptr;
+		request.filter = i == 2 ? &filter : nullptr;
 		request.output =
-			(i == 0 ? streams || attached : !streams || is_series) ? &output : NULL;
+			(i == 0 ? streams || attached : !streams || is_series) ? &output : nullptr;
 		request.has_attached = request.attached = attached;
 		size = control__request__pack(&request, step + 3);
 		step[0] = (uint8_t)((i ? 1 + i % (CONNECTIONS - 1) : 0) | file << STEP_FILE_SHIFT);

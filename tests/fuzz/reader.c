@@ -124,19 +124,20 @@ static struct read_input input_of(const uint8_t *bytes, size_t size)
 	return (struct read_input){ "input", fd };
 }
 
-/* Returns what was encoded, or NULL if the input was refused. */
+/* Returns what was encoded, or nullptr if the input was refused. */
 static GString *convert(uint8_t choices, const uint8_t *bytes, size_t size,
 			struct format_options format)
 {
 	const uint8_t *cut =
-		choices & TWO_FILES ? memmem(bytes, size, separator, strlen(separator)) : NULL;
+		choices & TWO_FILES ? memmem(bytes, size, separator, strlen(separator)) : nullptr;
 	struct judge judge = {
 		.sink = { .event = on_event,
 			  .track_gone = on_track_gone,
 			  .thread_gone = on_thread_gone,
 			  .process_gone = on_process_gone },
 		.options = format,
-		.stacks = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+		.stacks = g_hash_table_new_full(nullptr, nullptr, nullptr,
+						(GDestroyNotify)g_array_unref),
 	};
 	struct read_options options = {
 		.filter = FILTER_ALL,
@@ -157,12 +158,12 @@ static GString *convert(uint8_t choices, const uint8_t *bytes, size_t size,
 		options.filter.min_duration = 1500;
 	}
 
-	r = read_traces(inputs, cut ? 2 : 1, &options, NULL, &result);
-	g_assert((r < 0) == (result.error != NULL));
+	r = read_traces(inputs, cut ? 2 : 1, &options, nullptr, &result);
+	g_assert((r < 0) == (result.error != nullptr));
 	g_assert(g_hash_table_size(judge.stacks) == 0);
 	if (r == 0) {
 		format_finish(judge.format, &result.totals);
-		judge.output = format_take(judge.format, g_string_new(NULL));
+		judge.output = format_take(judge.format, g_string_new(nullptr));
 	}
 
 	format_free(judge.format);
@@ -177,8 +178,8 @@ static GString *convert(uint8_t choices, const uint8_t *bytes, size_t size,
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct format_options format = { .kind = FORMAT_PERFETTO };
-	g_autoptr(GString) once = NULL;
-	g_autoptr(GString) twice = NULL;
+	g_autoptr(GString) once = nullptr;
+	g_autoptr(GString) twice = nullptr;
 
 	if (size == 0)
 		return 0;
@@ -186,7 +187,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	format.kind = data[0] & TO_JSON ? FORMAT_CHROME_JSON : FORMAT_PERFETTO;
 	once = convert(data[0], data + 1, size - 1, format);
 	/* Whatever went in, what came out can be read. */
-	twice = once ? convert(0, (uint8_t *)once->str, once->len, format) : NULL;
+	twice = once ? convert(0, (uint8_t *)once->str, once->len, format) : nullptr;
 	g_assert(!once || twice);
 	return 0;
 }

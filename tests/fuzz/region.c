@@ -115,7 +115,7 @@ static void plain_event(struct client *client)
 {
 	unsigned choice = next(client);
 
-	append(client, rig_tag(RECORD_BEGIN + choice % 3, choice / 4), NULL, 0);
+	append(client, rig_tag(RECORD_BEGIN + choice % 3, choice / 4), nullptr, 0);
 }
 
 /* Begins, ends or pairs of them, by the hundred; or one event that is larger than a block. */
@@ -132,8 +132,8 @@ static void bulk(struct client *client)
 		append(client, rig_tag(RECORD_BEGIN + choice / 4 % 4, 0), payload, sizeof(payload));
 	}
 	for (unsigned i = 0; i < 300 && way < 3; i++)
-		append(client, rig_tag(RECORD_BEGIN + (way == 2 ? i % 2 : way), choice / 4), NULL,
-		       0);
+		append(client, rig_tag(RECORD_BEGIN + (way == 2 ? i % 2 : way), choice / 4),
+		       nullptr, 0);
 }
 
 static void lose(struct client *client)
@@ -143,7 +143,7 @@ static void lose(struct client *client)
 				   client->writer->label.fiber, take_value(client) };
 
 	if (can_write(client))
-		writer_lose(client->writer, choice < 240 ? &lost : NULL);
+		writer_lose(client->writer, choice < 240 ? &lost : nullptr);
 }
 
 static void label(struct client *client)
@@ -163,7 +163,7 @@ static void switch_thread(struct client *client)
 
 	if (choice >= 192) {
 		writer_close(client->writer, false);
-		*client->writer = (struct writer){ 0 };
+		*client->writer = (struct writer){};
 	}
 	client->writer = &client->writers[choice % RIG_SLOTS];
 }
@@ -184,7 +184,7 @@ static void add_name(struct client *client)
 		append(client,
 		       RECORD_INSTANT | forger_add_site(&client->forger, choice / 4 % 5, text, text)
 						<< TAG_SITE_SHIFT,
-		       NULL, 0);
+		       nullptr, 0);
 }
 
 static void pass_time(struct client *client)
@@ -256,7 +256,7 @@ static void (*const steps[])(struct client *) = {
 
 static void check_json(const uint8_t *bytes, size_t size, bool many)
 {
-	yajl_handle parser = yajl_alloc(NULL, NULL, NULL);
+	yajl_handle parser = yajl_alloc(nullptr, nullptr, nullptr);
 
 	yajl_config(parser, yajl_allow_multiple_values, many);
 	if (yajl_parse(parser, bytes, size) != yajl_status_ok ||
@@ -267,7 +267,7 @@ static void check_json(const uint8_t *bytes, size_t size, bool many)
 
 static void check_file(int fd, const Control__Output *output)
 {
-	g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, NULL);
+	g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, false, nullptr);
 	const char *text = g_mapped_file_get_contents(file);
 	size_t size = g_mapped_file_get_length(file);
 	ProtobufCMessage *trace;
@@ -276,14 +276,14 @@ static void check_file(int fd, const Control__Output *output)
 		return;
 
 	if (output->format == CONTROL__OUTPUT__FORMAT__PERFETTO) {
-		trace = protobuf_c_message_unpack(&perfetto__trace__descriptor, NULL, size,
+		trace = protobuf_c_message_unpack(&perfetto__trace__descriptor, nullptr, size,
 						  (const uint8_t *)text);
 		g_assert_nonnull(trace);
-		protobuf_c_message_free_unpacked(trace, NULL);
+		protobuf_c_message_free_unpacked(trace, nullptr);
 		return;
 	}
 
-	g_assert_true(g_utf8_validate_len(text, size, NULL));
+	g_assert_true(g_utf8_validate_len(text, size, nullptr));
 	g_assert_null(memchr(text, '\033', size));
 	if (output->format == CONTROL__OUTPUT__FORMAT__CHROME_JSON ||
 	    output->format == CONTROL__OUTPUT__FORMAT__JSON_LINES)
@@ -313,7 +313,7 @@ static Control__Options take_options(struct client *client)
 	options.has_cpu_time = options.cpu_time = choice & 8;
 	options.has_min_duration_ns = choice & 16;
 	options.min_duration_ns = choice & 16 ? 500 : 0;
-	options.fold = choice & 32 ? category_lists[1 + choice / 64 % 3] : NULL;
+	options.fold = choice & 32 ? category_lists[1 + choice / 64 % 3] : nullptr;
 	options.has_sched = options.sched = client->has_sched = next(client) % 2;
 	options.has_buffer_size = true;
 	options.buffer_size = SESSION_BUFFER_MIN;
@@ -331,7 +331,7 @@ static Control__Filter take_filter(struct client *client)
 	filter.until_ns = NS_PER_S + (UINT64_C(4000) << choice / 16);
 	filter.has_context = (choice & 12) == 4;
 	filter.context = 1;
-	filter.categories = (choice & 12) == 8 ? "a" : NULL;
+	filter.categories = (choice & 12) == 8 ? "a" : nullptr;
 	return filter;
 }
 

@@ -24,18 +24,18 @@ static void restore_signals(void *unused G_GNUC_UNUSED)
 
 static struct child *spawn(const char *command)
 {
-	const char *argv[] = { "/bin/sh", "-c", command, NULL };
+	const char *argv[] = { "/bin/sh", "-c", command, nullptr };
 	struct child *child = kept(g_new0(struct child, 1));
 	char *err_path = formatted("%s/stderr-XXXXXX", g_getenv("TEST_SCRATCH"));
 	int err = mkostemp(err_path, O_CLOEXEC | O_APPEND);
-	GError *error = NULL;
+	GError *error = nullptr;
 	int in, out;
 
 	(void)signal(SIGPIPE, SIG_IGN);
-	if (!g_spawn_async_with_pipes_and_fds(NULL, argv, NULL,
+	if (!g_spawn_async_with_pipes_and_fds(nullptr, argv, nullptr,
 					      G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_CLOEXEC_PIPES,
-					      restore_signals, NULL, -1, -1, err, NULL, NULL, 0,
-					      &child->pid, &in, &out, NULL, &error))
+					      restore_signals, nullptr, -1, -1, err, nullptr,
+					      nullptr, 0, &child->pid, &in, &out, nullptr, &error))
 		ck_abort_msg("%s: %s", command, error->message);
 	close(err);
 	child->in = fdopen(in, "w");
@@ -66,12 +66,12 @@ struct result assert_success_at(const char *file, int line, const char *command)
 
 const char *errors_of(const struct child *child)
 {
-	return read_file(child->err_path, NULL);
+	return read_file(child->err_path, nullptr);
 }
 
 const char *hear(struct child *child)
 {
-	char *line = NULL;
+	char *line = nullptr;
 	size_t capacity = 0;
 	ssize_t size = getline(&line, &capacity, child->out);
 
@@ -110,7 +110,7 @@ void thaw(struct child *child)
 
 struct result finish(struct child *child)
 {
-	GString *out = g_string_new(NULL);
+	GString *out = g_string_new(nullptr);
 	struct result result;
 	char chunk[BUFSIZ];
 	int status;

@@ -46,17 +46,17 @@ const char *ask_status(const char *filter)
 
 uint64_t summary_count(const char *summary, const char *what)
 {
-	g_autoptr(GRegex) pattern = g_regex_new(formatted("(\\d+) %s", what), 0, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
+	g_autoptr(GRegex) pattern = g_regex_new(formatted("(\\d+) %s", what), 0, 0, nullptr);
+	g_autoptr(GMatchInfo) match = nullptr;
 
 	if (!g_regex_match(pattern, summary, 0, &match))
 		return 0;
-	return g_ascii_strtoull(kept(g_match_info_fetch(match, 1)), NULL, 10);
+	return g_ascii_strtoull(kept(g_match_info_fetch(match, 1)), nullptr, 10);
 }
 
 unsigned count_descriptors(const struct child *daemon)
 {
-	g_autoptr(GDir) list = g_dir_open(formatted("/proc/%d/fd", daemon->pid), 0, NULL);
+	g_autoptr(GDir) list = g_dir_open(formatted("/proc/%d/fd", daemon->pid), 0, nullptr);
 	unsigned count = 0;
 
 	ck_assert_msg(list, "tracedd has ended\n%s", errors_of(daemon));

@@ -17,18 +17,18 @@ enum {
 static pid_t suite_pid;
 static int host_mounts, host_pids;
 
-__attribute__((constructor)) static void note_suite(void)
+[[gnu::constructor]] static void note_suite(void)
 {
 	suite_pid = getpid();
 }
 
 /* The suite's process does this, since that of a test that fails never gets to its end. */
-__attribute__((destructor)) static void remove_cgroup(void)
+[[gnu::destructor]] static void remove_cgroup(void)
 {
 	g_autofree char *command = g_strdup_printf(SCRIPT " clean " CGROUP, suite_pid);
 
 	if (getpid() == suite_pid && chdir("/") == 0)
-		(void)g_spawn_command_line_sync(command, NULL, NULL, NULL, NULL);
+		(void)g_spawn_command_line_sync(command, nullptr, nullptr, nullptr, nullptr);
 }
 
 const char *journal_of(const char *unit)
@@ -55,7 +55,7 @@ static pid_t boot(void)
 	const char *children = formatted("/proc/%d/task/%d/children", outer->pid, outer->pid);
 
 	for (;; g_usleep(5000)) {
-		pid_t init = (pid_t)strtol(read_file(children, NULL), NULL, 10);
+		pid_t init = (pid_t)strtol(read_file(children, nullptr), nullptr, 10);
 
 		ck_assert_msg(*errors_of(outer) == '\0', "%s", errors_of(outer));
 		/* Until it has changed its root, the socket would be that of the host's systemd. */

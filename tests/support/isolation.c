@@ -11,7 +11,8 @@ void require_containers(void)
 
 void enter_private_mounts(void)
 {
-	if (unshare(CLONE_NEWNS) < 0 || mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+	if (unshare(CLONE_NEWNS) < 0 ||
+	    mount("none", "/", nullptr, MS_REC | MS_PRIVATE, nullptr) < 0)
 		skip_test("it takes root and a mount namespace");
 }
 

@@ -59,14 +59,14 @@ static void kill_leftovers(void)
 	g_autofree char *list = g_strdup_printf("/proc/self/task/%d/children", getpid());
 
 	do {
-		g_autofree char *pids = NULL;
+		g_autofree char *pids = nullptr;
 		char *at;
 
-		if (!g_file_get_contents(list, &pids, NULL, NULL))
+		if (!g_file_get_contents(list, &pids, nullptr, nullptr))
 			return;
 		for (long pid = strtol(pids, &at, 10); pid > 0; pid = strtol(at, &at, 10))
 			kill((pid_t)pid, SIGKILL);
-	} while (wait(NULL) > 0);
+	} while (wait(nullptr) > 0);
 }
 
 static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSED,
@@ -78,9 +78,9 @@ static int remove_entry(const char *path, const struct stat *status G_GNUC_UNUSE
 /* The test works in a folder of its own, so that it may list it and find only its files. */
 static char *enter_scratch(void)
 {
-	char *scratch = g_dir_make_tmp("tracedd-test-XXXXXX", NULL);
-	g_autofree char *sockets = g_build_filename(scratch, "run", NULL);
-	g_autofree char *work = g_build_filename(scratch, "work", NULL);
+	char *scratch = g_dir_make_tmp("tracedd-test-XXXXXX", nullptr);
+	g_autofree char *sockets = g_build_filename(scratch, "run", nullptr);
+	g_autofree char *work = g_build_filename(scratch, "work", nullptr);
 
 	if (!scratch || g_mkdir_with_parents(work, 0700) < 0 || chdir(work) < 0)
 		g_error("cannot make a scratch folder in %s", g_get_tmp_dir());
@@ -95,7 +95,7 @@ static SRunner *run_in_check(const TTest *test, int index)
 	TCase *tcase = tcase_create(test->name);
 	SRunner *runner = srunner_create(suite);
 
-	tcase_add_checked_fixture(tcase, NULL, run_final_checks);
+	tcase_add_checked_fixture(tcase, nullptr, run_final_checks);
 	tcase_set_timeout(tcase, TIME_LIMIT_SECONDS);
 	tcase_add_loop_test(tcase, test, index, index + 1);
 	suite_add_tcase(suite, tcase);
@@ -138,7 +138,7 @@ static enum outcome run_test(const struct entry *entry, int index)
 static void prepare_environment(void)
 {
 	g_autofree char *path = g_strconcat(
-		TEST_BUILD "/bin:" TEST_BUILD "/tests/programs:", g_getenv("PATH"), NULL);
+		TEST_BUILD "/bin:" TEST_BUILD "/tests/programs:", g_getenv("PATH"), nullptr);
 
 	g_setenv("PATH", path, true);
 	g_setenv("LC_ALL", "C.UTF-8", true);
@@ -150,10 +150,10 @@ static void prepare_environment(void)
 
 int main(int argc, char **argv)
 {
-	int totals[OUTCOME_COUNT] = { 0 };
+	int totals[OUTCOME_COUNT] = {};
 
-	skip_reason =
-		mmap(NULL, REASON_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	skip_reason = mmap(nullptr, REASON_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			   -1, 0);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	check_set_max_msg_size(2 * BUFSIZ);
 	prepare_environment();

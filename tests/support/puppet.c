@@ -12,7 +12,7 @@ uint64_t number_in(const char *text)
 {
 	guint64 number;
 
-	if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, &number, NULL))
+	if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXUINT64, &number, nullptr))
 		ck_abort_msg("\"%s\" is not a number", text);
 	return number;
 }

@@ -20,7 +20,7 @@ void require_switches(void)
 	long fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
 
 	if (fd < 0 ||
-	    strtol(shell_ok("cat /proc/sys/kernel/perf_event_paranoid").out, NULL, 10) > 2)
+	    strtol(shell_ok("cat /proc/sys/kernel/perf_event_paranoid").out, nullptr, 10) > 2)
 		skip_test("the kernel refuses perf_event_open to users");
 	close((int)fd);
 }
@@ -46,7 +46,7 @@ struct span_split report_split(const char *arguments, const char *name)
 	ck_assert_msg(g_strv_length(lines_of(row)) == G_N_ELEMENTS(cells), "%s has no span '%s'",
 		      arguments, name);
 	for (size_t i = 0; i < G_N_ELEMENTS(cells); i++)
-		cells[i] = g_ascii_strtoull(lines_of(row)[i], NULL, 10);
+		cells[i] = g_ascii_strtoull(lines_of(row)[i], nullptr, 10);
 	return (struct span_split){ cells[0], cells[1], cells[2], cells[3], cells[4], cells[5] };
 }
 

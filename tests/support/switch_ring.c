@@ -17,7 +17,7 @@ static struct fake_ring *newest;
 void *perf_map(int fd G_GNUC_UNUSED, size_t size)
 {
 	if (!newest || size != 2 * newest->size)
-		return NULL;
+		return nullptr;
 	/* With no old size, this maps the same pages once more. */
 	return mremap(newest->control, 0, size, MREMAP_MAYMOVE);
 }
@@ -31,7 +31,7 @@ void fake_ring_open(struct fake_ring *ring)
 {
 	size_t page = (size_t)getpagesize();
 	void *pages =
-		mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	g_assert_true(pages != MAP_FAILED);
 	*ring = (struct fake_ring){
@@ -43,13 +43,13 @@ void fake_ring_open(struct fake_ring *ring)
 void fake_ring_close(struct fake_ring *ring)
 {
 	(void)munmap(ring->control, 2 * ring->size);
-	newest = NULL;
+	newest = nullptr;
 }
 
 static void put(struct fake_ring *ring, struct perf_event_header header, uint64_t third_word,
 		struct fake_switch what)
 {
-	uint8_t record[EXIT_SIZE] = { 0 };
+	uint8_t record[EXIT_SIZE] = {};
 
 	memcpy(record, &header, sizeof(header));
 	memcpy(record + 2 * sizeof(uint64_t), &third_word, sizeof(third_word));

@@ -19,7 +19,7 @@ void require_tool(const char *name)
 
 char *read_file(const char *path, size_t *ret_size)
 {
-	GError *error = NULL;
+	GError *error = nullptr;
 	char *contents;
 
 	if (!g_file_get_contents(path, &contents, ret_size, &error))
@@ -29,7 +29,7 @@ char *read_file(const char *path, size_t *ret_size)
 
 void write_file(const char *path, const char *text)
 {
-	GError *error = NULL;
+	GError *error = nullptr;
 
 	if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_CONSISTENT, 0666, &error))
 		ck_abort_msg("%s", error->message);
@@ -41,14 +41,14 @@ char **lines_of(const char *text)
 	GPtrArray *lines = g_ptr_array_new();
 
 	/* Not g_strsplit(), which under ASan measures the whole text again for each line. */
-	for (char *rest = size ? kept(g_strndup(text, size)) : NULL; rest;)
+	for (char *rest = size ? kept(g_strndup(text, size)) : nullptr; rest;)
 		g_ptr_array_add(lines, strsep(&rest, "\n"));
-	g_ptr_array_add(lines, NULL);
+	g_ptr_array_add(lines, nullptr);
 	return kept(g_ptr_array_free(lines, false));
 }
 
 void assert_contains_at(const char *file, int line, const char *text, const char *part, bool wanted)
 {
-	if ((strstr(text, part) != NULL) != wanted)
+	if ((strstr(text, part) != nullptr) != wanted)
 		fail_at(file, line, "%s \"%s\" in:\n%s", wanted ? "no" : "unwanted", part, text);
 }

@@ -22,7 +22,6 @@
 
 #include <check.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -31,7 +30,7 @@
 #define TEST_EACH(name, array) TEST_REPEAT(name, G_N_ELEMENTS(array))
 #define TEST_REPEAT(name, count)                                               \
 	static void name(int _i G_GNUC_UNUSED);                                \
-	__attribute__((constructor)) static void register_##name(void)         \
+	[[gnu::constructor]] static void register_##name(void)                 \
 	{                                                                      \
 		static const TTest test = { #name, name, __FILE__, __LINE__ }; \
 		register_test(&test, (int)(count));                            \
@@ -47,17 +46,17 @@
 	g_usleep(5000)
 
 /* Ends the test, and reports it as skipped for this reason. */
-_Noreturn void skip_test(const char *reason);
+[[noreturn]] void skip_test(const char *reason);
 /* Skips the test unless the tool is in $PATH. Under CI=true it fails instead. */
 void require_tool(const char *name);
 
 /* Makes memory from g_malloc() last until the test ends. */
 void *kept(void *memory);
 #define formatted(...) ((char *)kept(g_strdup_printf(__VA_ARGS__)))
-/* The contents with a NUL after them. `ret_size` may be NULL. */
+/* The contents with a NUL after them. `ret_size` may be nullptr. */
 char *read_file(const char *path, size_t *ret_size);
 void write_file(const char *path, const char *text);
-/* Without their newlines, and with NULL after the last. */
+/* Without their newlines, and with nullptr after the last. */
 char **lines_of(const char *text);
 
 /* TEST_SOURCE and TEST_BUILD are the absolute paths of the repository and the build folder. */

@@ -47,7 +47,7 @@ static void append_query(GString *script, const char *query)
 
 static char *decode_answer(const char *cell)
 {
-	GString *answer = g_string_new(NULL);
+	GString *answer = g_string_new(nullptr);
 
 	for (const char *at = cell + strlen("\"x"); g_ascii_isxdigit(*at); at += 2)
 		g_string_append_c(answer, (char)(g_ascii_xdigit_value(at[0]) * 16 +
@@ -78,7 +78,7 @@ char **query_trace_at(const char *file, int line, const char *path, const char *
 	for (char **row = lines_of(result.out); *row; row++)
 		if (g_str_has_prefix(*row, "\"x"))
 			g_ptr_array_add(decoded, decode_answer(*row));
-	g_ptr_array_add(decoded, NULL);
+	g_ptr_array_add(decoded, nullptr);
 	answers = kept(g_ptr_array_free(decoded, false));
 
 	if (!answers[0] || *answers[0])

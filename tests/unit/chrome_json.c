@@ -39,10 +39,10 @@ static const char *encode(enum format_kind kind, void (*script)(void), const cha
 static void assert_same_in_both_formats(void (*script)(void))
 {
 	const char *json = encode(FORMAT_CHROME_JSON, script, "out.json");
-	g_autoptr(GString) checked = g_string_new(NULL);
+	g_autoptr(GString) checked = g_string_new(nullptr);
 	char **actual, **expected;
 
-	ck_assert(g_utf8_validate(json, -1, NULL));
+	ck_assert(g_utf8_validate(json, -1, nullptr));
 	ck_assert(json_value_append_exact(checked, (struct text){ json, strlen(json) }));
 	encode(FORMAT_PERFETTO, script, "out.pftrace");
 	actual = query_trace("out.json", EVERYTHING);
@@ -62,9 +62,9 @@ static void play_threads(void)
 	play(EVENT_END, 5, "empty", .category = "a,b", SINCE(5));
 	play(EVENT_INSTANT, 1000000, "tick");
 	play(EVENT_BEGIN, 1000001, "open", ON(worker));
-	play(EVENT_INSTANT, 1000002, NULL, ON(worker), .event.site = &site_events_lost,
+	play(EVENT_INSTANT, 1000002, nullptr, ON(worker), .event.site = &site_events_lost,
 	     WITH(WORD(UINT, "count", 3)));
-	play(EVENT_INSTANT, 7, NULL, ON(whole), .event.site = &site_history_starts,
+	play(EVENT_INSTANT, 7, nullptr, ON(whole), .event.site = &site_history_starts,
 	     WITH(WORD(UINT, "overwritten", 9)));
 	play(EVENT_END, late, "outer", SINCE(5), WITH(WORD(CPU_TIME, "", 2003)));
 	play(EVENT_INSTANT, late + 1, "other", ON(add_process(0, 20, "second")));
@@ -252,7 +252,7 @@ static void play_at_random(void)
 
 	for (unsigned i = 0; i < 3000; i++) {
 		unsigned which = g_rand_int(random) % STACKS, action = g_rand_int(random) % 6;
-		__typeof__(stacks) stack = &stacks[which];
+		typeof(stacks) stack = &stacks[which];
 		struct cue cue = { .name = formatted("e%u", i), .event.kind = EVENT_INSTANT };
 
 		time += g_rand_int(random) % 2;
@@ -306,7 +306,7 @@ TEST(memory_does_not_grow_with_new_ids)
 
 		play(EVENT_INSTANT, id, "job", IN(&track), WITH(FLOW(id)));
 		stage_drop_track(&track, false);
-		g_string_free(format_take(rig.format, g_string_new(NULL)), true);
+		g_string_free(format_take(rig.format, g_string_new(nullptr)), true);
 		if (id == round)
 			settled = heap_size();
 	}
@@ -337,7 +337,7 @@ TEST(empty_trace_loads)
 TEST(file_cut_inside_a_line_loads)
 {
 	const char *json = encode(FORMAT_CHROME_JSON, play_arguments, "whole.json");
-	struct encoder *encoder = chrome_encoder_new(&(struct encoder_options){ 0 });
+	struct encoder *encoder = chrome_encoder_new(&(struct encoder_options){});
 	char *line = strstr(json, "{\"ph\":\"i\""), *cut = strstr(line, "}]") + 3;
 
 	ck_assert_uint_eq(encoder->whole_prefix(json, (size_t)(cut - json)), (size_t)(line - json));

@@ -32,7 +32,7 @@ static void record(struct format_options options, unsigned spans)
 		uint64_t start = time + g_random_int() % 300;
 
 		time = start + g_random_int() % 300;
-		emit_span(thread, site, start, time, NULL);
+		emit_span(thread, site, start, time, nullptr);
 		if (i < 100 && i % 7 == 0)
 			rig_take();
 	}
@@ -61,17 +61,17 @@ static char *inflate_all(struct text in, bool finished, size_t *ret_size)
 /* -1 unless these are whole packets. */
 static long count_packets(const char *bytes, size_t size)
 {
-	Perfetto__Trace *trace = perfetto__trace__unpack(NULL, size, (const uint8_t *)bytes);
+	Perfetto__Trace *trace = perfetto__trace__unpack(nullptr, size, (const uint8_t *)bytes);
 	long count = trace ? (long)trace->n_packet : -1;
 
-	perfetto__trace__free_unpacked(trace, NULL);
+	perfetto__trace__free_unpacked(trace, nullptr);
 	return count;
 }
 
 TEST_EACH(perfetto_opens_compressed_files, compressed)
 {
 	record(compressed[_i], SPANS);
-	rig_finish("out", (struct totals){ 0 });
+	rig_finish("out", (struct totals){});
 	assert_trace("out", "SELECT count(*) FROM slice WHERE dur BETWEEN 0 AND 299", "50000");
 }
 
@@ -81,11 +81,11 @@ TEST(gzip_is_one_member_that_is_whole_after_each_piece)
 	size_t size;
 
 	record((struct format_options){ .kind = FORMAT_JSON_LINES }, SPANS / 5);
-	plain = rig_finish("plain", (struct totals){ 0 });
+	plain = rig_finish("plain", (struct totals){});
 	record((struct format_options){ .kind = FORMAT_JSON_LINES, .gzip = true }, SPANS / 5);
 	streamed = rig_save("streamed");
 	ck_assert_uint_eq(format_whole_prefix(rig.format, streamed.bytes, streamed.size - 1), 0);
-	finished = rig_finish("finished", (struct totals){ 0 });
+	finished = rig_finish("finished", (struct totals){});
 
 	assert_same_lines(inflate_all(streamed, false, &size), plain.bytes);
 	assert_same_lines(inflate_all(finished, true, &size), plain.bytes);
@@ -97,14 +97,14 @@ TEST(compressed_packets_are_small_and_hold_whole_packets)
 	Perfetto__Trace *trace;
 	long plain, unpacked = 0;
 
-	record((struct format_options){ 0 }, SPANS);
-	file = rig_finish("plain", (struct totals){ 0 });
+	record((struct format_options){}, SPANS);
+	file = rig_finish("plain", (struct totals){});
 	plain = count_packets(file.bytes, file.size);
 	record((struct format_options){ .compress_packets = true }, SPANS);
-	file = rig_finish("compressed", (struct totals){ 0 });
+	file = rig_finish("compressed", (struct totals){});
 	ck_assert_uint_le(file.size, 5 * 2 * SPANS);
 
-	trace = perfetto__trace__unpack(NULL, file.size, (const uint8_t *)file.bytes);
+	trace = perfetto__trace__unpack(nullptr, file.size, (const uint8_t *)file.bytes);
 	for (size_t i = 0; i < trace->n_packet; i++) {
 		ProtobufCBinaryData data = trace->packet[i]->compressed_packets;
 		size_t size;
@@ -115,7 +115,7 @@ TEST(compressed_packets_are_small_and_hold_whole_packets)
 		unpacked += count_packets(chunk, size);
 	}
 	ck_assert_int_eq(unpacked, plain);
-	perfetto__trace__free_unpacked(trace, NULL);
+	perfetto__trace__free_unpacked(trace, nullptr);
 }
 
 TEST(a_packet_too_large_to_compress_is_kept)
@@ -124,8 +124,8 @@ TEST(a_packet_too_large_to_compress_is_kept)
 
 	rig_start((struct format_options){ .compress_packets = true });
 	thread = add_process(0, 100, "program");
-	emit_span(thread, add_site(kept(g_strnfill(600000, 'x'))), 1000, 2000, NULL);
-	rig_finish("out", (struct totals){ 0 });
+	emit_span(thread, add_site(kept(g_strnfill(600000, 'x'))), 1000, 2000, nullptr);
+	rig_finish("out", (struct totals){});
 	assert_trace("out", "SELECT length(name) || ' ' || dur FROM slice", "600000 1000");
 }
 
@@ -135,7 +135,7 @@ TEST_REPEAT(a_cut_piece_keeps_exactly_its_whole_packets, 2)
 	size_t whole = 0;
 
 	record((struct format_options){ .compress_packets = _i }, 30);
-	emit_span(add_thread(101, "long"), add_site(kept(g_strnfill(300, 'x'))), 1, 2, NULL);
+	emit_span(add_thread(101, "long"), add_site(kept(g_strnfill(300, 'x'))), 1, 2, nullptr);
 	file = rig_save("out");
 	for (size_t size = 0; size <= file.size; size++) {
 		g_autofree char *cut = g_memdup2(file.bytes, MAX(size, 1));
@@ -145,5 +145,5 @@ TEST_REPEAT(a_cut_piece_keeps_exactly_its_whole_packets, 2)
 		ck_assert_uint_eq(format_whole_prefix(rig.format, cut, size), whole);
 	}
 	ck_assert_uint_eq(whole, file.size);
-	rig_finish("out", (struct totals){ 0 });
+	rig_finish("out", (struct totals){});
 }

@@ -144,8 +144,8 @@ static void check_random_gap(uint32_t seed, struct variety variety, bool in_piec
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 	int before = g_rand_int_range(random, 0, EVENTS_MOST);
 	int count = g_rand_int_range(random, 0, EVENTS_MOST);
-	uint64_t lost[CATEGORIES_MOST + 1] = { 0 };
-	struct gap gap = { 0 }, piece = { 0 };
+	uint64_t lost[CATEGORIES_MOST + 1] = {};
+	struct gap gap = { 0 }, piece = {};
 
 	memset(&by_events, 0, sizeof(by_events));
 	for (int serial = 0; serial < before; serial++) {
@@ -163,7 +163,7 @@ static void check_random_gap(uint32_t seed, struct variety variety, bool in_piec
 		gap_add(in_pieces ? &piece : &gap, &event);
 		if (i == count || g_rand_int_range(random, 0, 40) == 0) {
 			gap_append(&gap, &piece);
-			piece = (struct gap){ 0 };
+			piece = (struct gap){};
 		}
 	}
 
@@ -203,7 +203,7 @@ static void add_many(struct gap *gap, unsigned kind, unsigned count)
 
 TEST(whole_spans_take_no_room)
 {
-	struct gap gap = { 0 };
+	struct gap gap = {};
 
 	for (uint64_t id = 0; id < 1000; id++) {
 		gap_add(&gap, &(struct lost_event){ RECORD_ASYNC_BEGIN, 1, 0, id });

@@ -54,7 +54,7 @@ static struct reader reader;
 static struct stream streams[SLOTS];
 static struct totals totals;
 
-__attribute__((constructor)) static void make_noise(void)
+[[gnu::constructor]] static void make_noise(void)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 
@@ -145,7 +145,7 @@ static bool emit(struct writer *writer, uint32_t event)
 
 static void open_writer(struct writer *writer, int32_t tid)
 {
-	*writer = (struct writer){ 0 };
+	*writer = (struct writer){};
 	pthread_mutex_lock(&opening);
 	while (!writer_open(writer, &pool, tid))
 		g_usleep(50);
@@ -176,14 +176,14 @@ static void *run_lane(void *lane)
 		}
 		writer_close(&writer, false);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* ---- Reading, as the daemon does ---- */
 
 static void take_gap(struct stream *stream, const struct gap *gap)
 {
-	uint64_t missing[CATEGORIES + 1] = { 0 };
+	uint64_t missing[CATEGORIES + 1] = {};
 
 	if (gap->number == stream->gap_number)
 		return;
@@ -345,7 +345,7 @@ static void run_threads(int round, uint32_t settings)
 
 	open_region(region_blocks[round], settings | (round % 2 ? SETTING_COUNTER : 0));
 	for (int i = 0; i < LANES; i++)
-		expect(pthread_create(&lanes[i], NULL, run_lane, GINT_TO_POINTER(i)) == 0);
+		expect(pthread_create(&lanes[i], nullptr, run_lane, GINT_TO_POINTER(i)) == 0);
 
 	/* A late start, so that the region runs out however the threads are scheduled. */
 	wait_until(blocks_taken() == region_blocks[round]);
@@ -364,7 +364,7 @@ static void run_threads(int round, uint32_t settings)
 	}
 
 	for (int i = 0; i < LANES; i++)
-		pthread_join(lanes[i], NULL);
+		pthread_join(lanes[i], nullptr);
 	ck_assert_uint_eq(totals.kept + totals.lost, LANES * LIVES * EVENTS);
 	ck_assert_uint_eq(blocks_taken(), 0);
 	ck_assert_uint_eq(atomic_load(&pool.holders), 0);
@@ -394,7 +394,7 @@ TEST(lossless_writer_goes_on_when_the_daemon_is_dead)
 
 	if (daemon == 0)
 		_exit(0);
-	ck_assert_int_eq(waitpid(daemon, NULL, 0), daemon);
+	ck_assert_int_eq(waitpid(daemon, nullptr, 0), daemon);
 	open_region(BLOCKS_MIN, SETTING_LOSSLESS);
 	atomic_store(&reader_header(&reader)->daemon_pid, daemon);
 
@@ -413,7 +413,7 @@ TEST(idle_writers_leave_a_block_for_the_others)
 	open_region(BLOCKS_MIN, 0);
 	for (int32_t i = 0; i < SLOTS; i++) {
 		open_writer(&writers[i], i + 1);
-		ck_assert(writer_append(&writers[i], RECORD_WAIT_END, NULL, 0));
+		ck_assert(writer_append(&writers[i], RECORD_WAIT_END, nullptr, 0));
 	}
 	drain(false);
 	ck_assert_uint_eq(totals.waits, SLOTS);
@@ -436,7 +436,7 @@ static void *lose_in_turn(void *writer)
 		lose(writer, event);
 		atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed);
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* No copy races here, so check-tsan also runs it with nothing suppressed. */
@@ -447,17 +447,17 @@ TEST(idle_writer_has_its_gap_taken)
 
 	open_region(BLOCKS_MIN, 0);
 	open_writer(&writer, 1);
-	expect(pthread_create(&thread, NULL, lose_in_turn, &writer) == 0);
+	expect(pthread_create(&thread, nullptr, lose_in_turn, &writer) == 0);
 	for (uint32_t event = 0; event < CATEGORIES; event++) {
 		await_turn(2 * event + 1);
 		drain(false);
 		expect(totals.lost == event + 1);
 		atomic_fetch_add_explicit(&turn, 1, memory_order_relaxed);
 	}
-	pthread_join(thread, NULL);
+	pthread_join(thread, nullptr);
 }
 
-static _Noreturn void emit_until_killed(_Atomic uint32_t *emitted)
+[[noreturn]] static void emit_until_killed(_Atomic uint32_t *emitted)
 {
 	struct writer writer;
 
@@ -471,7 +471,7 @@ static _Noreturn void emit_until_killed(_Atomic uint32_t *emitted)
 
 TEST(killed_writer_leaves_only_its_unfinished_event_in_doubt)
 {
-	_Atomic uint32_t *emitted = mmap(NULL, sizeof(*emitted), PROT_READ | PROT_WRITE,
+	_Atomic uint32_t *emitted = mmap(nullptr, sizeof(*emitted), PROT_READ | PROT_WRITE,
 					 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	for (seed = 0; seed < KILLS; seed++) {
@@ -488,7 +488,7 @@ TEST(killed_writer_leaves_only_its_unfinished_event_in_doubt)
 			drain(false);
 			g_usleep(10);
 		}
-		expect(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
+		expect(kill(child, SIGKILL) == 0 && waitpid(child, nullptr, 0) == child);
 
 		drain(true);
 		ck_assert_uint_le(streams[0].next_event - atomic_load(emitted), 1);

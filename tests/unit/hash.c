@@ -6,7 +6,7 @@ static const unsigned shifts[] = { 0, 4, 12, 32, 48 };
 
 TEST_EACH(ids_have_different_hashes_wherever_they_differ, shifts)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) seen = g_hash_table_new(nullptr, nullptr);
 
 	for (uint64_t i = 0; i < 1000; i++)
 		g_hash_table_add(seen, GUINT_TO_POINTER(hash_id(&(uint64_t){ i << shifts[_i] })));

@@ -26,7 +26,7 @@ static GString *write_batch(void)
 {
 	g_autofree struct heap_batch_writer *writer = g_new0(struct heap_batch_writer, 1);
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	struct encoder encoder = { .out = g_string_new(NULL) };
+	struct encoder encoder = { .out = g_string_new(nullptr) };
 
 	for (unsigned i = 0; i < RECORDS; i++) {
 		struct heap_record record = random_record(random);
@@ -78,7 +78,7 @@ static struct collected *collect(const struct heap_record *records, size_t count
 	struct event event = { .time = 5,
 			       .thread = thread_new(process, 1, ""),
 			       .kind = EVENT_INSTANT };
-	struct collected *collected = collected_new(NULL, NULL);
+	struct collected *collected = collected_new(nullptr, nullptr);
 	g_autofree uint8_t *extras = g_malloc(HEAP_EXTRA_MAX);
 
 	event.extras = extras;

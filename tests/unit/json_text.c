@@ -12,21 +12,21 @@ static const struct {
 	const char *given, *for_perfetto, *exact;
 } values[] = {
 	{ " {\n\"a\" : [1, 2.5e3, true],\"b\":{\"c\":\"\\u00e9\\n\"}} ",
-	  "{\"a\":[1,2.5e3,true],\"b\":{\"c\":\"é\\n\"}}", NULL },
-	{ "-7", "-7", NULL },
-	{ "\"\\ud83d\\ude00 \\\\ud800\"", "\"😀 \\\\ud800\"", NULL },
-	{ "\"a\\u0000b\"", "\"a\uFFFDb\"", NULL },
-	{ "[\"[\"]", "[\"[\"]", NULL },
+	  "{\"a\":[1,2.5e3,true],\"b\":{\"c\":\"é\\n\"}}", nullptr },
+	{ "-7", "-7", nullptr },
+	{ "\"\\ud83d\\ude00 \\\\ud800\"", "\"😀 \\\\ud800\"", nullptr },
+	{ "\"a\\u0000b\"", "\"a\uFFFDb\"", nullptr },
+	{ "[\"[\"]", "[\"[\"]", nullptr },
 	{ "null", "\"null\"", "null" },
 	{ "[null,{ },[],0]", "[\"null\",\"{}\",\"[]\",0]", "[null,{},[],0]" },
 	{ "[1e400,1e-320]", "[\"1e400\",\"1e-320\"]", "[1e400,1e-320]" },
-	{ "9223372036854775807", "9223372036854775807", NULL },
+	{ "9223372036854775807", "9223372036854775807", nullptr },
 	{ "9223372036854775808", "\"9223372036854775808\"", "9223372036854775808" },
 };
 
 TEST_EACH(value_is_rewritten_on_one_line, values)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	ck_assert(json_value_append(out, text_of(values[_i].given)));
 	ck_assert_str_eq(out->str, values[_i].for_perfetto);
@@ -66,7 +66,7 @@ TEST_EACH(bad_value_appends_nothing, not_values)
 
 TEST(value_may_nest_64_deep)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 	g_autoptr(GString) value = g_string_new("1");
 
 	for (int depth = 1; depth <= 65; depth++) {
@@ -77,7 +77,7 @@ TEST(value_may_nest_64_deep)
 
 TEST(string_is_valid_and_safe_on_a_terminal)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	json_append_text(out,
 			 TEXT("\"\\\n\x1b\x7f\xc2\x9b\xe2\x80\xa8é\0\xff\xed\xa0\x80\xe2\x82"));
@@ -87,7 +87,7 @@ TEST(string_is_valid_and_safe_on_a_terminal)
 
 TEST(integers_read_as_printf_writes_them)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	for (unsigned i = 0; i < 128; i++) {
 		uint64_t value = (UINT64_MAX >> i / 2) + i % 2;
@@ -122,7 +122,7 @@ static const struct {
 
 TEST_EACH(double_is_short_and_exact, doubles)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	json_append_double(out, doubles[_i].value);
 	ck_assert_str_eq(out->str, doubles[_i].text);
@@ -131,21 +131,21 @@ TEST_EACH(double_is_short_and_exact, doubles)
 TEST(any_double_reads_back)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 	unsigned wrong = 0;
 
 	for (int i = 0; i < 100000; i++) {
 		double value = ldexp(g_rand_double(random), i % 80 - 25);
 
 		json_append_double(g_string_truncate(out, 0), value);
-		wrong += g_ascii_strtod(out->str, NULL) != value;
+		wrong += g_ascii_strtod(out->str, nullptr) != value;
 	}
 	ck_assert_uint_eq(wrong, 0);
 }
 
 TEST(terminal_text_has_no_controls)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	terminal_append(out, TEXT("a\x1b[2J\r\n\0\x7f\xc2\x9b\x9b\xe2\x80\xa8é\xe2\x82"));
 	ck_assert_str_eq(out->str, "a\\x1b[2J\\r\\n\\x00\\x7f\\u009b\\x9b\\u2028é\\xe2\\x82");
@@ -155,7 +155,7 @@ TEST(terminal_text_has_no_controls)
 
 TEST(terminal_text_is_measured_in_columns)
 {
-	g_autoptr(GString) out = g_string_new(NULL);
+	g_autoptr(GString) out = g_string_new(nullptr);
 
 	ck_assert_uint_eq(terminal_append(out, TEXT("e\u0301日本\n")), 1 + 4 + 2);
 }

@@ -21,7 +21,7 @@ static const char *encode_sample(enum format_kind kind)
 	play(EVENT_COUNTER, 4000, "load", WITH(REAL("value", 1.5), WORD(BOOL, "ok", 1)));
 	play(EVENT_COMPLETE, 5000, "wait", SINCE(2500), .event.name = TEXT("a|b\n"));
 	play(EVENT_END, 1251000, "work", SINCE(1000), .event.flags = EVENT_TRUNCATED);
-	play(EVENT_INSTANT, 1252000, NULL, ON(add_thread(0, "")),
+	play(EVENT_INSTANT, 1252000, nullptr, ON(add_thread(0, "")),
 	     .event.site = &site_history_starts);
 	return stage_finish("out.txt");
 }
@@ -29,10 +29,10 @@ static const char *encode_sample(enum format_kind kind)
 TEST(lines_are_aligned_and_escaped)
 {
 	g_autoptr(GRegex) time = g_regex_new("^\\d\\d:\\d\\d:\\d\\d\\.\\d{6}  app\\[10\\] {11}",
-					     G_REGEX_MULTILINE, 0, NULL);
+					     G_REGEX_MULTILINE, 0, nullptr);
 
 	assert_same_lines(
-		kept(g_regex_replace(time, encode_sample(FORMAT_LINES), -1, 0, "", 0, NULL)),
+		kept(g_regex_replace(time, encode_sample(FORMAT_LINES), -1, 0, "", 0, nullptr)),
 		"main[10]          cat       begin     work  big=9007199254740992  at=0xbeef"
 		"  tree={\"a\":null}  k\\x1b=\"v\\n\uFFFD\"  context=3\n"
 		"main[10]          cat       instant   tick  (flow 0x1)  (global flow end 0x2)"
@@ -107,7 +107,7 @@ static void write_as_ftrace(const char *path, const char *text)
 
 	for (char **line = lines_of(text); *line; line++) {
 		ck_assert_uint_lt(strlen(*line), 1000);
-		ck_assert(g_utf8_validate(*line, -1, NULL));
+		ck_assert(g_utf8_validate(*line, -1, nullptr));
 		g_string_append_printf(trace,
 				       " tracedd-99 [000] ..... 1.%06u: tracing_mark_write: %s\n",
 				       microsecond++, *line);

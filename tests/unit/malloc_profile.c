@@ -48,7 +48,7 @@ static void assert_last_stack(const char *name)
 
 TEST(reuse_that_ties_with_the_free_keeps_the_new_block)
 {
-	start(malloc_profile_new(NULL), NULL);
+	start(malloc_profile_new(nullptr), nullptr);
 	PUT(0, 1, MALLOC_ALLOC, 0x1000, 10);
 	PUT(1, 2, MALLOC_ALLOC, 0x1000, 20);
 	PUT(0, 2, MALLOC_FREE, 0x1000);
@@ -60,7 +60,7 @@ TEST(reuse_that_ties_with_the_free_keeps_the_new_block)
 
 TEST(lost_records_leave_unknown_names_and_no_negative_sizes)
 {
-	start(malloc_profile_new(NULL), NULL);
+	start(malloc_profile_new(nullptr), nullptr);
 	PUT(0, 1, MALLOC_FREE, 0x1000);
 	PUT(0, 2, MALLOC_KEEP, 0x1000);
 	PUT(0, 3, MALLOC_STACK, 8, 7, 3, 0x42);
@@ -77,7 +77,7 @@ TEST(random_blocks_add_up)
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	uint64_t count = 0, bytes = 0, peak = 0;
 
-	start(malloc_profile_new(NULL), NULL);
+	start(malloc_profile_new(nullptr), nullptr);
 	for (uint64_t time = 1; time < 200000; time++) {
 		uint64_t i = g_rand_int(random) % G_N_ELEMENTS(sizes),
 			 address = 8 + i * (i % 2 ? 8 : 1 << 20);
@@ -115,7 +115,7 @@ TEST(each_address_is_named_once_and_the_name_goes_into_the_copy)
 	struct read_result result;
 	int calls = 0;
 
-	start(malloc_profile_new(NULL), format_sink(recording));
+	start(malloc_profile_new(nullptr), format_sink(recording));
 	put(0, 1, (struct heap_record){ MALLOC_MODULE, 0, { 1, 2 }, { "id/app", 6 } });
 	PUT(0, 2, MALLOC_STACK, 1, 0, 1, 7);
 	PUT(0, 3, MALLOC_STACK, 2, 1, 1, 7);

@@ -20,7 +20,7 @@ static struct thread *start(void)
 
 static void finish(void)
 {
-	rig_finish(FILE_NAME, (struct totals){ 0 });
+	rig_finish(FILE_NAME, (struct totals){});
 }
 
 static void mark(struct thread *thread, const char *name, uint64_t time)
@@ -50,12 +50,12 @@ TEST(spans_have_names_places_and_cpu_time)
 	struct thread *thread = start(), *whole = add_thread(0, "");
 	const struct site *outer = add_site_at("db,net", "outer", "src/a.c", 12);
 
-	with_word(EXTRA_CPU_TIME, NULL, 5000000000);
+	with_word(EXTRA_CPU_TIME, nullptr, 5000000000);
 	EMIT(thread, BEGIN, 1000, outer, .name = TEXT("run\xff"));
-	emit_span(thread, add_site_at("db", "nowhere", "", 0), 1100, 1200, NULL);
+	emit_span(thread, add_site_at("db", "nowhere", "", 0), 1100, 1200, nullptr);
 	mark(thread, "soon", 1900);
 	mark(thread, "late", 1300);
-	with_word(EXTRA_CPU_TIME, NULL, 5000000750);
+	with_word(EXTRA_CPU_TIME, nullptr, 5000000750);
 	EMIT(thread, END, 2000, outer, .name = TEXT("run\xff"), .flags = EVENT_TRUNCATED);
 	mark(whole, "everyone", 2500);
 	EMIT(thread, BEGIN, 3000, outer, .context = 5, .group = 6);
@@ -126,19 +126,19 @@ static void emit_flows(struct thread *thread)
 {
 	const struct site *span = add_site("span");
 
-	with_word(EXTRA_FLOW, NULL, 1);
-	with_word(EXTRA_GLOBAL_FLOW, NULL, 1);
+	with_word(EXTRA_FLOW, nullptr, 1);
+	with_word(EXTRA_GLOBAL_FLOW, nullptr, 1);
 	mark(thread, "send", 2000);
 	EMIT(thread, BEGIN, 2100, span, .flags = 0);
-	with_word(EXTRA_FLOW_END, NULL, 1);
+	with_word(EXTRA_FLOW_END, nullptr, 1);
 	EMIT(thread, END, 2200, span, .start = 2100);
-	with_word(EXTRA_FLOW, NULL, 1);
+	with_word(EXTRA_FLOW, nullptr, 1);
 	mark(thread, "again", 2300);
 
 	thread = add_process(0, 200, "client");
-	with_word(EXTRA_FLOW, NULL, 1);
+	with_word(EXTRA_FLOW, nullptr, 1);
 	mark(thread, "unrelated", 2400);
-	with_word(EXTRA_GLOBAL_FLOW_END, NULL, 1);
+	with_word(EXTRA_GLOBAL_FLOW_END, nullptr, 1);
 	mark(thread, "receive", 2500);
 }
 
@@ -162,7 +162,7 @@ static void emit_counters(struct thread *thread)
 	with_double("value", 0.5);
 	EMIT(add_thread(thread->tid + 1, "worker"), COUNTER, 3100, add_site("queue"), .context = 9);
 	with_word(EXTRA_UINT, "value", UINT64_C(1) << 63);
-	with_text(EXTRA_NAME, NULL, TEXT("bytes"));
+	with_text(EXTRA_NAME, nullptr, TEXT("bytes"));
 	EMIT(thread, COUNTER, 3200, queue, .name = TEXT("bytes"));
 	with_double("value", NAN);
 	EMIT(thread, COUNTER, 3300, queue, .flags = 0);
@@ -217,7 +217,7 @@ static void emit_tracks(struct thread *thread)
 	emit_span(thread, add_site("second"), 5200, 5300, &fiber);
 	track_gone(&fiber, false);
 
-	emit_span(thread, add_site("own"), 6000, 6150, NULL);
+	emit_span(thread, add_site("own"), 6000, 6150, nullptr);
 	EMIT(thread, COMPLETE, 6200, add_site("x"), .start = 6100);
 	EMIT(thread, COMPLETE, 6300, add_site("y"), .start = 6050);
 	EMIT(thread, COMPLETE, 6300, add_site("z"), .start = 6300);
@@ -251,7 +251,7 @@ TEST(json_file_has_the_same_content)
 		emit_flows(add_process(0, 20, "flows"));
 		emit_counters(add_process(0, 30, "counters"));
 		emit_tracks(add_process(0, 40, "tracks"));
-		rig_finish(paths[i], (struct totals){ 0 });
+		rig_finish(paths[i], (struct totals){});
 		answers[i] = query_trace(
 			paths[i],
 			"SELECT printf('%d+%d/%d %s %s', ts, dur, depth, category, name) FROM "

@@ -28,14 +28,14 @@ static inline void rig_start(struct format_options options)
 {
 	rig.format = format_new(&options);
 	rig.sink = format_sink(rig.format);
-	rig.file = g_string_new(NULL);
+	rig.file = g_string_new(nullptr);
 	rig.threads = g_ptr_array_new_with_free_func((GDestroyNotify)thread_unref);
 }
 
 /* Adds the next piece to the file. */
 static inline void rig_take(void)
 {
-	g_autoptr(GString) piece = format_take(rig.format, g_string_new(NULL));
+	g_autoptr(GString) piece = format_take(rig.format, g_string_new(nullptr));
 
 	g_string_append_len(rig.file, piece->str, (gssize)piece->len);
 }
@@ -44,7 +44,7 @@ static inline struct text rig_save(const char *path)
 {
 	rig_take();
 	ck_assert(g_file_set_contents_full(path, rig.file->str, (gssize)rig.file->len,
-					   G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+					   G_FILE_SET_CONTENTS_NONE, 0600, nullptr));
 	return (struct text){ kept(g_memdup2(rig.file->str, rig.file->len + 1)), rig.file->len };
 }
 
@@ -118,11 +118,11 @@ static inline void end_with_text(uint8_t *at, struct text text)
 
 static inline uint8_t *start_keyed(enum extra_type type, const char *key)
 {
-	return start_extra(type, key ? process_add_site(rig.process, NULL, key, "", 0) : 0,
+	return start_extra(type, key ? process_add_site(rig.process, nullptr, key, "", 0) : 0,
 			   TEXT(""));
 }
 
-/* These give the next event an extra. `key` is NULL if it is not an argument. */
+/* These give the next event an extra. `key` is nullptr if it is not an argument. */
 static inline void with_word(enum extra_type type, const char *key, uint64_t word)
 {
 	end_with_word(start_keyed(type, key), word);

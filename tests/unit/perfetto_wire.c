@@ -116,9 +116,9 @@ static void read_packet(struct decoder *decoder, const Perfetto__TracePacket *pa
 
 static char *decode(struct text file)
 {
-	Perfetto__Trace *trace = perfetto__trace__unpack(NULL, file.size, (uint8_t *)file.bytes);
+	Perfetto__Trace *trace = perfetto__trace__unpack(nullptr, file.size, (uint8_t *)file.bytes);
 	struct decoder decoder = { .tids = g_hash_table_new(g_int64_hash, g_int64_equal),
-				   .lines = g_string_new(NULL) };
+				   .lines = g_string_new(nullptr) };
 
 	ck_assert_ptr_nonnull(trace);
 	for (size_t i = 0; i < SEQUENCES_MAX; i++)
@@ -129,7 +129,7 @@ static char *decode(struct text file)
 	for (size_t i = 0; i < SEQUENCES_MAX; i++)
 		g_hash_table_unref(decoder.texts[i]);
 	g_hash_table_unref(decoder.tids);
-	perfetto__trace__free_unpacked(trace, NULL);
+	perfetto__trace__free_unpacked(trace, nullptr);
 	return kept(g_string_free(decoder.lines, false));
 }
 
@@ -185,16 +185,16 @@ TEST_REPEAT(random_events_decode_to_what_went_in, 8)
 	uint32_t thread_count = _i % 2 ? MANY : 2, keys[MANY];
 	struct thread *threads[MANY];
 	const struct site *sites[MANY];
-	g_autoptr(GString) expected = g_string_new(NULL);
+	g_autoptr(GString) expected = g_string_new(nullptr);
 	uint64_t now = 0;
 
 	g_random_set_seed((uint32_t)_i);
-	rig_start((struct format_options){ 0 });
+	rig_start((struct format_options){});
 	add_process(0, 1, "random");
 	for (uint32_t i = 0; i < MANY; i++) {
 		threads[i] = add_thread((int32_t)i + 2, "thread");
 		sites[i] = add_site_at(formatted("c%u", i), formatted("n%u", i), "file.c", i);
-		keys[i] = process_add_site(rig.process, NULL, formatted("k%u", i), "", 0);
+		keys[i] = process_add_site(rig.process, nullptr, formatted("k%u", i), "", 0);
 	}
 
 	for (unsigned i = 0; i < 5000; i++) {
@@ -217,7 +217,7 @@ TEST_REPEAT(random_events_decode_to_what_went_in, 8)
 		for (uint32_t count = below(2) ? below(4) : 0; count > 0; count--)
 			add_any_argument(expected, keys, MANY);
 		if (!below(8)) {
-			with_word(EXTRA_GLOBAL_FLOW, NULL, flow);
+			with_word(EXTRA_GLOBAL_FLOW, nullptr, flow);
 			g_string_append_printf(expected, " flow %" PRIu64, flow);
 		}
 		g_string_append_c(expected, '\n');
@@ -228,7 +228,7 @@ TEST_REPEAT(random_events_decode_to_what_went_in, 8)
 		if (!below(100))
 			rig_take();
 	}
-	assert_same_lines(decode(rig_finish("out", (struct totals){ 0 })), expected->str);
+	assert_same_lines(decode(rig_finish("out", (struct totals){})), expected->str);
 }
 
 TEST(plain_events_stay_small_after_many_short_threads)
@@ -239,21 +239,21 @@ TEST(plain_events_stay_small_after_many_short_threads)
 	const struct site *site;
 	struct thread *thread;
 
-	rig_start((struct format_options){ 0 });
+	rig_start((struct format_options){});
 	add_process(0, 1, "many");
 	site = add_site("span");
 	for (int32_t tid = 2; tid < 1000; tid++) {
 		thread = add_thread(tid, "short");
-		emit_span(thread, site, 1, 2, NULL);
+		emit_span(thread, site, 1, 2, nullptr);
 		rig.sink->thread_gone(rig.sink, thread);
 	}
 	rig_take();
 
 	thread = add_thread(1000, "busy");
 	for (uint64_t i = 0; i < SPANS; i++)
-		emit_span(thread, site, 1000000000000 + 40 * i, 1000000000020 + 40 * i, NULL);
+		emit_span(thread, site, 1000000000000 + 40 * i, 1000000000020 + 40 * i, nullptr);
 	ck_assert_uint_le(format_pending(rig.format), 14 * 2 * SPANS);
-	rig_finish("out", (struct totals){ 0 });
+	rig_finish("out", (struct totals){});
 }
 
 TEST(a_sequence_interns_afresh_when_all_tables_together_are_too_large)
@@ -264,12 +264,12 @@ TEST(a_sequence_interns_afresh_when_all_tables_together_are_too_large)
 		LATE_SITES = 1000
 	};
 	const struct site **sites = kept(g_new(const struct site *, SITES));
-	g_autoptr(GString) expected = g_string_new(NULL);
+	g_autoptr(GString) expected = g_string_new(nullptr);
 	struct thread *thread;
 	struct text file;
 	unsigned interned = 0;
 
-	rig_start((struct format_options){ 0 });
+	rig_start((struct format_options){});
 	add_process(0, 1, "large");
 	for (uint32_t i = 0; i < SITES; i++)
 		sites[i] = add_site_at("c", i ? "n" : "the first", "f", i);
@@ -277,7 +277,7 @@ TEST(a_sequence_interns_afresh_when_all_tables_together_are_too_large)
 		thread = add_thread(i + 2, "greedy");
 		for (uint32_t j = 0; j < SITES; j++)
 			EMIT(thread, INSTANT, j, sites[j], .flags = 0);
-		g_string_free(format_take(rig.format, g_string_new(NULL)), true);
+		g_string_free(format_take(rig.format, g_string_new(nullptr)), true);
 	}
 
 	thread = add_thread(99, "late");
@@ -287,7 +287,7 @@ TEST(a_sequence_interns_afresh_when_all_tables_together_are_too_large)
 		EMIT(thread, INSTANT, i, site, .flags = 0);
 		g_string_append_printf(expected, "%u 3 99 c %s f:%u\n", i, site->name, site->line);
 	}
-	file = rig_finish("out", (struct totals){ 0 });
+	file = rig_finish("out", (struct totals){});
 	assert_same_lines(decode(file), expected->str);
 	for (size_t i = 0; i < file.size; i++)
 		interned += strncmp(file.bytes + i, "the first", strlen("the first")) == 0;
@@ -306,12 +306,12 @@ TEST(names_and_ids_that_never_repeat_take_no_memory)
 	enum {
 		ROUNDS = 100000
 	};
-	g_autoptr(GString) piece = g_string_new(NULL);
+	g_autoptr(GString) piece = g_string_new(nullptr);
 	const struct site *site;
 	struct thread *thread;
 	size_t before = 0;
 
-	rig_start((struct format_options){ 0 });
+	rig_start((struct format_options){});
 	thread = add_process(0, 1, "endless");
 	site = add_site("site");
 	for (uint64_t i = 0; i < ROUNDS; i++) {
@@ -337,13 +337,13 @@ TEST(names_and_ids_that_never_repeat_take_no_memory)
 			before = heap_in_use();
 	}
 	ck_assert_uint_le(heap_in_use(), before + ROUNDS / 2);
-	rig_finish("out", (struct totals){ 0 });
+	rig_finish("out", (struct totals){});
 }
 
 TEST(work_gets_the_first_lane_that_is_free_by_its_start)
 {
 	struct lane_pool *pool = lane_pool_new();
-	uint64_t free_from[1000] = { 0 };
+	uint64_t free_from[1000] = {};
 
 	g_random_set_seed(1);
 	for (size_t i = 0; i < G_N_ELEMENTS(free_from); i++) {

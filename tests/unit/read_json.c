@@ -165,8 +165,8 @@ TEST(sorting_goes_on_beyond_memory)
 	enum {
 		COUNT = 90000 /* more than two batches, and than there may be sites */
 	};
-	g_autoptr(GString) json = g_string_new(NULL);
-	g_autoptr(GString) expected = g_string_new(NULL);
+	g_autoptr(GString) json = g_string_new(nullptr);
+	g_autoptr(GString) expected = g_string_new(nullptr);
 
 	for (unsigned i = 0; i < COUNT; i++) {
 		unsigned n = (unsigned)((uint64_t)i * 7919 % COUNT);

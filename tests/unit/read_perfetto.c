@@ -25,7 +25,7 @@ static char *encode(GString *out, char *text)
 {
 	while (*(text += strspn(text, " ")) && *text != '}') {
 		uint64_t number = strtoull(text, &text, 10), word;
-		g_autoptr(GString) inner = g_string_new(NULL);
+		g_autoptr(GString) inner = g_string_new(nullptr);
 		char kind = *text++;
 
 		if (kind == '{') {
@@ -48,7 +48,7 @@ static char *encode(GString *out, char *text)
 
 static const char *save(const char *fields)
 {
-	g_autoptr(GString) bytes = g_string_new(NULL);
+	g_autoptr(GString) bytes = g_string_new(nullptr);
 
 	encode(bytes, formatted("%s", fields));
 	save_bytes("t", bytes->str, bytes->len);
@@ -142,7 +142,7 @@ TEST(first_packet_may_look_like_json)
 {
 	/* Its length is a bracket. */
 	save(formatted("1{8:1 11{9:3 23'%082d'}}", 0));
-	ck_assert(g_str_has_prefix(read_file("t", NULL), "\n["));
+	ck_assert(g_str_has_prefix(read_file("t", nullptr), "\n["));
 	assert_contains(read_all("t"), "0@1");
 }
 
@@ -165,8 +165,8 @@ TEST(tails_and_sizes)
 
 TEST(compressed_packets_share_their_sequence)
 {
-	g_autoptr(GString) packet = g_string_new(NULL);
-	g_autoptr(GString) file = g_string_new(NULL);
+	g_autoptr(GString) packet = g_string_new(nullptr);
+	g_autoptr(GString) file = g_string_new(nullptr);
 	size_t size;
 	char *inner = read_file(save(THREAD "1{8:1 10:1 11{9:1 23'a'}}"), &size), packed[256];
 	uLongf packed_size = sizeof(packed);
@@ -186,7 +186,7 @@ static void note_thread_gone(struct sink *sink, struct thread *thread)
 
 TEST(stream_takes_any_pieces_and_tells_of_threads_that_end)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
+	g_autoptr(GString) text = g_string_new(nullptr);
 	struct transcript transcript = { { transcribe, .thread_gone = note_thread_gone },
 					 text,
 					 false };

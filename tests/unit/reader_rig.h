@@ -52,14 +52,14 @@ static inline void transcribe(struct sink *sink, const struct event *event)
 static inline char *read_with(const char *path, struct read_options options, bool tells_places)
 {
 	struct transcript transcript = { { .event = transcribe },
-					 g_string_new(NULL),
+					 g_string_new(nullptr),
 					 tells_places };
 	struct read_input input = { path, open(path, O_RDONLY | O_CLOEXEC) };
 	GString *text = transcript.text;
 	struct read_result result;
 	int r = read_traces(&input, 1, &options, &transcript.sink, &result);
 
-	ck_assert((r < 0) == (result.error != NULL));
+	ck_assert((r < 0) == (result.error != nullptr));
 	for (unsigned i = 0; i < result.omissions->len; i++) {
 		struct omission omission = g_array_index(result.omissions, struct omission, i);
 
@@ -87,5 +87,5 @@ static inline char *read_places(const char *path)
 
 static inline void save_bytes(const char *path, const void *bytes, size_t size)
 {
-	ck_assert(g_file_set_contents(path, bytes, (gssize)size, NULL));
+	ck_assert(g_file_set_contents(path, bytes, (gssize)size, nullptr));
 }

@@ -49,13 +49,15 @@ static void assert_refused(const char *const *texts, int error)
 TEST(other_text_is_invalid)
 {
 	assert_refused((const char *[]){ "", " ", "M", "-1", "+1", "1.5", "1,5G", "1e3", "0x10",
-					 "64X", "64iB", "64MM", "64 M B", "1 2", "1.2.3k", NULL },
+					 "64X", "64iB", "64MM", "64 M B", "1 2", "1.2.3k",
+					 nullptr },
 		       -EINVAL);
 }
 
 TEST(sizes_past_63_bits_are_out_of_range)
 {
 	assert_refused((const char *[]){ "9223372036854775808", "18446744073709551616",
-					 "99999999999999999999999", "8388608T", "16777216T", NULL },
+					 "99999999999999999999999", "8388608T", "16777216T",
+					 nullptr },
 		       -ERANGE);
 }

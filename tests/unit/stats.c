@@ -93,7 +93,7 @@ static struct span *add_span(unsigned track)
 	span->begin = (struct event){
 		.time = model.now,
 		.thread = thread,
-		.track = track < THREADS ? NULL : &model.tracks[track],
+		.track = track < THREADS ? nullptr : &model.tracks[track],
 		.site = process_site(thread->process, 1 + pick(SITES)),
 		.context = pick(3),
 	};
@@ -135,7 +135,7 @@ static void begin_span(unsigned track, bool waits)
 
 	if (waits) {
 		span->begin.site = &site_waiting;
-		span->begin.name = (struct text){ NULL, 0 };
+		span->begin.name = (struct text){ nullptr, 0 };
 	}
 	span->at_begin = model.so_far[track];
 	span->parent = model.innermost[track];
@@ -182,7 +182,7 @@ static void step(void)
 		model.sink->track_gone(model.sink, model.threads[1]->process, &model.tracks[track],
 				       model.innermost[track]);
 		model.tracks[track].sink_word = 0;
-		model.innermost[track] = NULL;
+		model.innermost[track] = nullptr;
 	}
 }
 
@@ -210,9 +210,9 @@ static char *key_of_span(const struct span *span)
 {
 	unsigned grouping = model.options.grouping;
 	const struct event *begin = &span->begin;
-	GString *key = g_string_new(NULL);
+	GString *key = g_string_new(nullptr);
 
-	for (; span; span = model.options.tree ? span->parent : NULL)
+	for (; span; span = model.options.tree ? span->parent : nullptr)
 		g_string_append_printf(key, "%s/%.*s ", span->begin.site->category->name,
 				       (int)event_name(&span->begin).size,
 				       event_name(&span->begin).bytes);
@@ -225,7 +225,7 @@ static char *key_of_span(const struct span *span)
 
 static char *key_of_row(const struct row *row)
 {
-	GString *key = g_string_new(NULL);
+	GString *key = g_string_new(nullptr);
 
 	for (; row->name; row = row->parent)
 		g_string_append_printf(key, "%s/%s ", row->name->category.bytes,
@@ -277,13 +277,13 @@ static void assert_close(uint64_t value, uint64_t exact)
 static void judge_durations(const struct row *row, GPtrArray *spans)
 {
 	const struct span *longest;
-	struct split split = { 0 };
+	struct split split = {};
 	uint64_t total = 0;
 
 	for (unsigned i = 0; i < spans->len; i++) {
 		const struct span *outer = ((struct span *)spans->pdata[i])->parent;
 
-		while (outer && !g_ptr_array_find(spans, outer, NULL))
+		while (outer && !g_ptr_array_find(spans, outer, nullptr))
 			outer = outer->parent;
 		total += outer ? 0 : duration_of(spans->pdata[i]);
 		if (!outer)
@@ -366,7 +366,7 @@ static void choose_options(unsigned seed)
 	model.options.tree = seed % 3 == 2;
 	if (seed % 2 == 0)
 		return;
-	filter->categories = pick(2) ? "a,c" : NULL;
+	filter->categories = pick(2) ? "a,c" : nullptr;
 	filter->context = pick(2);
 	filter->min_duration = pick(2) * 1000;
 	filter->since = pick(2) * 100000000;
@@ -439,7 +439,7 @@ TEST_REPEAT(folded_tables_give_the_same_counts_and_self_times, 12)
 	struct fold *fold;
 
 	start_model((unsigned)_i);
-	model.options.filter.categories = _i % 2 ? "a,b" : NULL;
+	model.options.filter.categories = _i % 2 ? "a,b" : nullptr;
 	model.options.grouping = _i % 4 < 2 ? GROUP_BY_PROCESS : 0;
 	stats = start_stats();
 	model.is_folded = true;
@@ -466,7 +466,7 @@ TEST_EACH(every_rank_of_a_histogram_is_within_a_percent, sizes)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed((unsigned)_i);
 	g_autofree uint64_t *values = g_new(uint64_t, sizes[_i]);
-	struct histogram histogram = { 0 };
+	struct histogram histogram = {};
 
 	for (unsigned i = 0; i < sizes[_i]; i++) {
 		uint64_t bits = (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);

@@ -81,7 +81,7 @@ static void start_world(unsigned seed)
 	world.random = g_rand_new_with_seed(seed);
 	world.has_room = true;
 	ck_assert_int_ge(sd_event_new(&world.event), 0);
-	world.reader = switch_rings_new(world.event, NULL, NULL, 0);
+	world.reader = switch_rings_new(world.event, nullptr, nullptr, 0);
 	for (unsigned cpu = 0; cpu < FAKE_CPUS; cpu++) {
 		fake_ring_open(&world.rings[cpu]);
 		ck_assert(switch_rings_add(world.reader, world.rings[cpu].fd, cpu,
@@ -89,7 +89,7 @@ static void start_world(unsigned seed)
 		world.running[cpu] = -1;
 	}
 
-	states_init(&world.states, &(struct states_outlet){ has_room, store, NULL });
+	states_init(&world.states, &(struct states_outlet){ has_room, store, nullptr });
 	world.watch = states_watch(&world.states, whole);
 	states_cover(&world.states, world.watch, 0, world.read_until = tick());
 	for (int i = 0; i < THREADS; i++) {

@@ -4,7 +4,7 @@
 
 static struct arguments parsed;
 
-/* Returns the message about bad usage, or NULL. */
+/* Returns the message about bad usage, or nullptr. */
 static const char *parse(const char *line)
 {
 	static char **argv;
@@ -12,11 +12,11 @@ static const char *parse(const char *line)
 
 	arguments_clear(&parsed);
 	g_strfreev(argv);
-	ck_assert(g_shell_parse_argv(formatted("tracectl %s", line), &argc, &argv, NULL));
+	ck_assert(g_shell_parse_argv(formatted("tracectl %s", line), &argc, &argv, nullptr));
 	return kept(arguments_parse(command_table, argc, argv, &parsed));
 }
 
-#define assert_parses(line) ck_assert_pstr_eq(parse(line), NULL)
+#define assert_parses(line) ck_assert_pstr_eq(parse(line), nullptr)
 
 TEST(a_session_is_a_ring_of_everything_by_default)
 {
@@ -79,7 +79,7 @@ static const struct {
 	{ "-o a.json --format perfetto", "a.json", false, false },
 	{ "--format JSON -o a.gz", "a.gz", true, true },
 	{ "-o - --format json.gz", "-", true, true },
-	{ "--format json", NULL, true, false },
+	{ "--format json", nullptr, true, false },
 };
 
 TEST_EACH(suffix_or_option_picks_the_format, outputs)

@@ -35,7 +35,7 @@ TEST_EACH(durations_are_exact, durations)
 {
 	uint64_t ns = 1;
 
-	ck_assert_pstr_eq(parse_duration(durations[_i].text, &ns), NULL);
+	ck_assert_pstr_eq(parse_duration(durations[_i].text, &ns), nullptr);
 	ck_assert_uint_eq(ns, durations[_i].value);
 }
 
@@ -67,7 +67,8 @@ TEST_EACH(bad_durations_say_what_is_wrong, bad_durations)
 /* It is 14:10 on 30 June 2025, two hours east of Greenwich. */
 static const char *parse_afternoon_time(const char *text, uint64_t *ret)
 {
-	g_autoptr(GDateTime) wall = g_date_time_new_from_iso8601("2025-06-30T14:10:00+02:00", NULL);
+	g_autoptr(GDateTime) wall =
+		g_date_time_new_from_iso8601("2025-06-30T14:10:00+02:00", nullptr);
 
 	return parse_time(text, &(struct now){ wall, UPTIME }, ret);
 }
@@ -102,7 +103,7 @@ TEST_EACH(times_land_on_the_trace_clock, times)
 {
 	uint64_t ns = 1;
 
-	ck_assert_pstr_eq(parse_afternoon_time(times[_i].text, &ns), NULL);
+	ck_assert_pstr_eq(parse_afternoon_time(times[_i].text, &ns), nullptr);
 	ck_assert_uint_eq(ns, times[_i].value);
 }
 
@@ -140,7 +141,7 @@ TEST_EACH(ids_are_decimal_or_hexadecimal, ids)
 {
 	uint64_t id = 1;
 
-	ck_assert_pstr_eq(parse_id(ids[_i].text, &id), NULL);
+	ck_assert_pstr_eq(parse_id(ids[_i].text, &id), nullptr);
 	ck_assert_uint_eq(id, ids[_i].value);
 }
 
@@ -159,17 +160,17 @@ TEST(buffer_has_a_least_size)
 {
 	uint64_t size = 0;
 
-	ck_assert_pstr_eq(parse_buffer_size("64MB", &size), NULL);
+	ck_assert_pstr_eq(parse_buffer_size("64MB", &size), nullptr);
 	ck_assert_uint_eq(size, 64 << 20);
-	ck_assert_pstr_eq(parse_buffer_size("64K", &size), NULL);
+	ck_assert_pstr_eq(parse_buffer_size("64K", &size), nullptr);
 	assert_contains(parse_buffer_size("64", &size), "counts bytes");
 	assert_contains(parse_buffer_size("lots", &size), "such as");
 }
 
 TEST(session_names_are_short_and_plain)
 {
-	ck_assert_pstr_eq(session_name_problem("Flight_1.a@b-c"), NULL);
-	ck_assert_pstr_eq(session_name_problem(kept(g_strnfill(64, 'a'))), NULL);
+	ck_assert_pstr_eq(session_name_problem("Flight_1.a@b-c"), nullptr);
+	ck_assert_pstr_eq(session_name_problem(kept(g_strnfill(64, 'a'))), nullptr);
 	ck_assert_ptr_nonnull(session_name_problem(kept(g_strnfill(65, 'a'))));
 	ck_assert_ptr_nonnull(session_name_problem(""));
 	ck_assert_ptr_nonnull(session_name_problem("a b"));
@@ -196,6 +197,6 @@ TEST_EACH(worded_durations_can_be_typed_back, round_durations)
 {
 	uint64_t ns = 0;
 
-	ck_assert_pstr_eq(parse_duration(phrase_duration(round_durations[_i]).text, &ns), NULL);
+	ck_assert_pstr_eq(parse_duration(phrase_duration(round_durations[_i]).text, &ns), nullptr);
 	ck_assert_uint_eq(ns, round_durations[_i]);
 }

@@ -13,9 +13,10 @@ struct arena_piece {
 
 static void *map(size_t size)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	void *memory =
+		mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	return memory == MAP_FAILED ? NULL : memory;
+	return memory == MAP_FAILED ? nullptr : memory;
 }
 
 void *arena_allocate(struct arena *arena, size_t size)
@@ -29,7 +30,7 @@ void *arena_allocate(struct arena *arena, size_t size)
 	if (!piece || piece->used + size > sizeof(piece->bytes))
 		piece = arena->piece = map(sizeof(*piece));
 	if (!piece)
-		return NULL;
+		return nullptr;
 
 	piece->used += size;
 	return piece->bytes + piece->used - size;

@@ -8,5 +8,5 @@ struct arena {
 	struct arena_piece *piece;
 };
 
-/* Zeroed and never freed, or NULL. Calls must not overlap, but a fork may come at any moment. */
+/* Zeroed and never freed, or nullptr. Calls must not overlap, but a fork may come at any moment. */
 void *arena_allocate(struct arena *arena, size_t size);

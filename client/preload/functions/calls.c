@@ -15,7 +15,7 @@ enum {
 	FIRST_ROOM = 4096
 };
 
-__thread struct calls this_calls;
+thread_local struct calls this_calls;
 
 static struct tracedd_site returned = { "", 0, FUNCTION_CATEGORY, "", "", 0, TRACEDD_KIND_END };
 static struct tracedd_site unwound = {
@@ -57,9 +57,9 @@ static void end_thread(void *unused)
 	calls_leave();
 }
 
-__attribute__((destructor)) static void end_process(void)
+[[gnu::destructor]] static void end_process(void)
 {
-	end_thread(NULL);
+	end_thread(nullptr);
 }
 
 /* Other libraries make calls before any constructor of ours has run. */
@@ -68,7 +68,7 @@ static void start(void)
 	const char *depth = getenv(FUNCTIONS_DEPTH);
 
 	if (depth)
-		depth_limit = strtoul(depth, NULL, 10);
+		depth_limit = strtoul(depth, nullptr, 10);
 	if (pthread_key_create(&exit_key, end_thread) != 0)
 		exit_key = (pthread_key_t)-1;
 	sites_start();
@@ -83,7 +83,7 @@ static void start_once(void)
 }
 
 /* Programs may clear their environment, and a thread's first call may be in a signal handler. */
-__attribute__((constructor)) static void start_process(void)
+[[gnu::constructor]] static void start_process(void)
 {
 	if (!calls_enter())
 		return;
@@ -104,7 +104,7 @@ bool calls_reserve(size_t depth)
 
 	start_once();
 	stack = size ? mremap(this_calls.stack, size, room * sizeof(struct call), MREMAP_MAYMOVE)
-		     : mmap(NULL, room * sizeof(struct call), PROT_READ | PROT_WRITE,
+		     : mmap(nullptr, room * sizeof(struct call), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (stack != MAP_FAILED) {
 		this_calls.stack = stack;
@@ -121,7 +121,7 @@ static inline void push(struct tracedd_site *site, uintptr_t function, uintptr_t
 	emit(site, this_calls.depth++);
 }
 
-__attribute__((noinline)) static void begin_slowly(uintptr_t function, uintptr_t sp, uintptr_t pc)
+[[gnu::noinline]] static void begin_slowly(uintptr_t function, uintptr_t sp, uintptr_t pc)
 {
 	/* Until libc has started, as in an ifunc resolver, there is no environment to go by. */
 	if (environ && calls_reserve(this_calls.depth + 1)) {
@@ -154,7 +154,7 @@ void __cyg_profile_func_enter(void *function, void *caller)
 }
 
 /* Whatever is above the call was left in a way that jumps.c does not see. */
-__attribute__((noinline)) static void end_slowly(uintptr_t function)
+[[gnu::noinline]] static void end_slowly(uintptr_t function)
 {
 	size_t depth = this_calls.depth;
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdatomic.h>
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,7 +22,7 @@ struct calls {
 	_Atomic uint64_t waiting_signals;
 };
 
-extern __thread struct calls this_calls __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern thread_local struct calls this_calls;
 
 /* If this returns true, calls_leave() must follow, and the stack may be changed until then. */
 static inline bool calls_enter(void)

@@ -29,16 +29,16 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct arena arena;
 static struct parked *buckets[BUCKETS];
 static struct parked *spares[64]; /* by size_class() */
-static __thread uint64_t running;
+static thread_local uint64_t running;
 
 static void after_fork(void)
 {
-	(void)pthread_mutex_init(&lock, NULL);
+	(void)pthread_mutex_init(&lock, nullptr);
 }
 
-__attribute__((constructor)) static void survive_forks(void)
+[[gnu::constructor]] static void survive_forks(void)
 {
-	(void)pthread_atfork(NULL, NULL, after_fork);
+	(void)pthread_atfork(nullptr, nullptr, after_fork);
 }
 
 /* Each thread has a fiber 0. */

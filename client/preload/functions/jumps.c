@@ -15,7 +15,7 @@ static bool stays_on_signal_stack(uintptr_t target)
 {
 	stack_t stack;
 
-	return sigaltstack(NULL, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) &&
+	return sigaltstack(nullptr, &stack) == 0 && (stack.ss_flags & SS_ONSTACK) &&
 	       target - (uintptr_t)stack.ss_sp < stack.ss_size;
 }
 
@@ -64,7 +64,7 @@ static uintptr_t scrambled_sp(const struct __jmp_buf_tag *buffer)
 #endif
 }
 
-__attribute__((noinline)) static uintptr_t callers_sp(void)
+[[gnu::noinline]] static uintptr_t callers_sp(void)
 {
 	__asm__ volatile("");
 	return (uintptr_t)__builtin_dwarf_cfa();
@@ -99,7 +99,7 @@ static void before_jump(const struct __jmp_buf_tag *buffer)
 	}
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): _FORTIFY_SOURCE's */
-_Noreturn void __longjmp_chk(jmp_buf env, int val);
+[[noreturn]] void __longjmp_chk(jmp_buf env, int val);
 
 DEFINE_STAND_IN(longjmp)
 DEFINE_STAND_IN(_longjmp)

@@ -59,15 +59,15 @@ const struct function_table *names_fetch(const struct module_identity *module)
 	int fd;
 
 	if (!*server.sun_path)
-		return NULL;
+		return nullptr;
 	fd = this_calls.depth > 0 ? ask_visibly(module) : ask(module);
 	if (fd < 0)
-		return NULL;
+		return nullptr;
 
 	if (fstat(fd, &file) == 0)
-		table = mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+		table = mmap(nullptr, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	close(fd);
-	return table == MAP_FAILED ? NULL : table;
+	return table == MAP_FAILED ? nullptr : table;
 }
 
 static int compare_address(const void *address, const void *entry)
@@ -83,5 +83,5 @@ const char *names_find(const struct function_table *table, uint64_t address)
 	const struct function_entry *entry =
 		bsearch(&address, table->entries, table->count, sizeof(*entry), compare_address);
 
-	return entry ? (const char *)table + entry->name : NULL;
+	return entry ? (const char *)table + entry->name : nullptr;
 }

@@ -4,7 +4,7 @@
 #include "shm/functions.h"
 
 void names_start(void);
-/* NULL if tracectl is out of reach, as from a sandbox. */
+/* nullptr if tracectl is out of reach, as from a sandbox. */
 const struct function_table *names_fetch(const struct module_identity *module);
-/* NULL if no function starts there. */
+/* nullptr if no function starts there. */
 const char *names_find(const struct function_table *table, uint64_t address);

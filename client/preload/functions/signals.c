@@ -40,7 +40,7 @@ static bool put_off(int number, siginfo_t *info, ucontext_t *interrupted)
 	/* Under SA_NODEFER it is not blocked yet. */
 	sigemptyset(&just_this);
 	sigaddset(&just_this, number);
-	pthread_sigmask(SIG_BLOCK, &just_this, NULL);
+	pthread_sigmask(SIG_BLOCK, &just_this, nullptr);
 
 	sent = syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), number, info) == 0;
 	if (sent) {
@@ -48,10 +48,10 @@ static bool put_off(int number, siginfo_t *info, ucontext_t *interrupted)
 		atomic_fetch_or(&this_calls.waiting_signals, UINT64_C(1) << (number - 1));
 	}
 	/* This delivery must not use up a handler that runs only once. */
-	if (sent && next_sigaction()(number, NULL, &action) == 0 && action.sa_handler == SIG_DFL &&
-	    (unsigned)action.sa_flags & SA_RESETHAND) {
+	if (sent && next_sigaction()(number, nullptr, &action) == 0 &&
+	    action.sa_handler == SIG_DFL && (unsigned)action.sa_flags & SA_RESETHAND) {
 		action.sa_sigaction = on_signal;
-		(void)next_sigaction()(number, &action, NULL);
+		(void)next_sigaction()(number, &action, nullptr);
 	}
 	errno = saved_errno;
 	return sent;
@@ -75,7 +75,7 @@ void signals_release(void)
 	bits = atomic_exchange(&this_calls.waiting_signals, 0);
 	for (; bits; bits &= bits - 1)
 		sigaddset(&waiting, __builtin_ctzll(bits) + 1);
-	pthread_sigmask(SIG_UNBLOCK, &waiting, NULL);
+	pthread_sigmask(SIG_UNBLOCK, &waiting, nullptr);
 }
 
 static int change_action(int number, const struct sigaction *action, struct sigaction *ret_old)
@@ -122,10 +122,11 @@ static sighandler_t change_handler(int number, sighandler_t handler,
 {
 	struct sigaction old, now;
 
-	if (change_action(number, NULL, &old) < 0 || change(number, handler) == SIG_ERR)
+	if (change_action(number, nullptr, &old) < 0 || change(number, handler) == SIG_ERR)
 		return SIG_ERR;
-	if (handler != SIG_DFL && handler != SIG_IGN && next_sigaction()(number, NULL, &now) == 0)
-		(void)change_action(number, &now, NULL);
+	if (handler != SIG_DFL && handler != SIG_IGN &&
+	    next_sigaction()(number, nullptr, &now) == 0)
+		(void)change_action(number, &now, nullptr);
 	return old.sa_handler;
 }
 

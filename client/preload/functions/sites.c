@@ -20,7 +20,7 @@ enum {
 
 /* It outlasts an unloading, so that a plugin that comes back has the same sites. */
 struct module {
-	const struct function_table *names; /* may be NULL */
+	const struct function_table *names; /* may be nullptr */
 	char file[NAME_MAX + 1];
 };
 
@@ -36,7 +36,7 @@ static char only[PATTERNS_MAX + 1] = "all";
 
 static void after_fork(void)
 {
-	(void)pthread_mutex_init(&lock, NULL);
+	(void)pthread_mutex_init(&lock, nullptr);
 	unloading = 0;
 }
 
@@ -47,7 +47,7 @@ void sites_start(void)
 	if (patterns)
 		(void)snprintf(only, sizeof(only), "%s", patterns);
 	names_start();
-	(void)pthread_atfork(NULL, NULL, after_fork);
+	(void)pthread_atfork(nullptr, nullptr, after_fork);
 }
 
 static const struct module *module_of(const struct link_map *map, uintptr_t address)
@@ -73,14 +73,14 @@ static const struct module *module_of(const struct link_map *map, uintptr_t addr
 
 static struct tracedd_site *make_site(const struct module *module, uint64_t offset)
 {
-	const char *name = module && module->names ? names_find(module->names, offset) : NULL;
+	const char *name = module && module->names ? names_find(module->names, offset) : nullptr;
 	char unnamed[UNNAMED_SIZE] = "";
 	struct tracedd_site *site;
 
 	if (!name)
 		(void)snprintf(unnamed, sizeof(unnamed), "%s%s0x%" PRIx64,
 			       module ? module->file : "", module ? "+" : "", offset);
-	if (!patterns_match_name(only, name ? name : unnamed, NULL))
+	if (!patterns_match_name(only, name ? name : unnamed, nullptr))
 		return SITE_LEFT_OUT;
 
 	site = arena_allocate(&arena, sizeof(*site) + strlen(unnamed) + 1);
@@ -95,7 +95,7 @@ static struct tracedd_site *make_site(const struct module *module, uint64_t offs
 static struct tracedd_site *site_of(uintptr_t function)
 {
 	const struct link_map *map = module_map(function);
-	const struct module *module = map ? module_of(map, function) : NULL;
+	const struct module *module = map ? module_of(map, function) : nullptr;
 	uint64_t offset = module ? function - map->l_addr : function;
 	uint64_t key = hash_word(hash_word(0, (uintptr_t)module), offset);
 	struct tracedd_site *site = pointer_to(table_find(&known, key));
@@ -118,7 +118,7 @@ struct tracedd_site *sites_learn(uintptr_t function)
 	pthread_mutex_lock(&lock);
 	site = site_of(function);
 	pthread_mutex_unlock(&lock);
-	pthread_setcancelstate(cancel_state, NULL);
+	pthread_setcancelstate(cancel_state, nullptr);
 	errno = saved_errno;
 	return site;
 }

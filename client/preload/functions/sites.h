@@ -9,7 +9,7 @@
 /* For a function that --only does not select. */
 #define SITE_LEFT_OUT ((struct tracedd_site *)pointer_to(1))
 
-extern struct table sites_by_address __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern struct table sites_by_address;
 
 /* Before sites_learn(). */
 void sites_start(void);
@@ -20,11 +20,11 @@ static inline uint64_t address_key(uintptr_t function)
 	return function >> 4 | function << 60;
 }
 
-/* NULL if it has yet to be learnt. */
+/* nullptr if it has yet to be learnt. */
 static inline struct tracedd_site *sites_find(uintptr_t function)
 {
 	return pointer_to(table_find(&sites_by_address, address_key(function)));
 }
 
-/* Never NULL. It needs calls_enter(), and keeps errno. */
+/* Never nullptr. It needs calls_enter(), and keeps errno. */
 struct tracedd_site *sites_learn(uintptr_t function);

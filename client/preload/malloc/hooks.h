@@ -10,11 +10,11 @@ struct hook_state {
 	const void *being_deleted; /* its free is recorded already */
 };
 
-extern __thread struct hook_state this_hook __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern thread_local struct hook_state this_hook;
 
 /* Whether to record this call. If so, one of the other two must follow. All keep errno. */
 bool hook_enter(void);
-/* Returns `block`, which may be NULL. */
+/* Returns `block`, which may be nullptr. */
 void *hook_leave_allocated(void *block, size_t size, const struct frame *caller);
 void hook_leave_freeing(const void *block);
 

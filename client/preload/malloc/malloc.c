@@ -21,7 +21,7 @@
 	X(malloc) \
 	X(calloc) \
 	X(realloc) X(free) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc)
-#define DECLARE(name) __typeof__(name) *name;
+#define DECLARE(name) typeof(name) *name;
 #define LOOK_UP(name) next.name = dlsym(RTLD_NEXT, #name);
 
 static struct {
@@ -37,10 +37,10 @@ static enum {
 static uintptr_t loader_start, loader_size;
 
 struct tracedd_site record_site = { "", 0, HEAP_CATEGORY, "malloc", "", 0, TRACEDD_KIND_INSTANT };
-__thread struct hook_state this_hook;
+thread_local struct hook_state this_hook;
 
 /* Other libraries allocate before any constructor of ours has run. */
-__attribute__((noinline)) static bool start(void)
+[[gnu::noinline]] static bool start(void)
 {
 	int saved_errno = errno;
 	struct dl_find_object loader;
@@ -112,7 +112,7 @@ bool hook_is_allocators(uintptr_t function)
 }
 
 /* So that a program whose own malloc() keeps ours from being called is in the trace too. */
-__attribute__((constructor)) static void announce(void)
+[[gnu::constructor]] static void announce(void)
 {
 	if (hook_enter()) {
 		stacks_announce();
@@ -159,7 +159,7 @@ EXPORT int posix_memalign(void **memptr, size_t alignment, size_t size)
 	int error = next.posix_memalign(memptr, alignment, size);
 
 	if (recorded)
-		hook_leave_allocated(error ? NULL : *memptr, size, &CALLER_FRAME());
+		hook_leave_allocated(error ? nullptr : *memptr, size, &CALLER_FRAME());
 	return error;
 }
 
@@ -188,7 +188,7 @@ EXPORT void *reallocarray(void *ptr, size_t nmemb, size_t size)
 	if (!ckd_mul(&size, nmemb, size))
 		return reallocate(ptr, size, &CALLER_FRAME());
 	errno = ENOMEM;
-	return NULL;
+	return nullptr;
 }
 
 EXPORT void free(void *ptr)

@@ -16,7 +16,7 @@ typedef void delete_function(void *block, uintptr_t second, uintptr_t third);
 
 struct next {
 	const char *name;
-	void *function;     /* NULL in a C program, even if a plugin brings a C++ library along */
+	void *function; /* nullptr in a C program, even if a plugin brings a C++ library along */
 	bool is_allocators; /* it may bypass malloc() */
 	atomic_bool known;
 };
@@ -54,7 +54,7 @@ static inline const struct next *resolved(struct next *next)
 	if (!atomic_load_explicit(&next->known, memory_order_acquire)) {
 		/* Also finds malloc(), which a failing look-up needs. */
 		(void)hook_is_allocators(0);
-		next->function = has_cxx_library() ? look_up(RTLD_NEXT, next->name) : NULL;
+		next->function = has_cxx_library() ? look_up(RTLD_NEXT, next->name) : nullptr;
 		next->is_allocators = hook_is_allocators((uintptr_t)next->function);
 		atomic_store_explicit(&next->known, true, memory_order_release);
 	}
@@ -65,17 +65,17 @@ static inline const struct next *resolved(struct next *next)
 static new_function *new_of_plugin(const char *name, uintptr_t caller)
 {
 	const struct link_map *map = module_map(caller);
-	void *plugin = map ? dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-	new_function *function = plugin ? look_up(plugin, name) : NULL;
+	void *plugin = map ? dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+	new_function *function = plugin ? look_up(plugin, name) : nullptr;
 
 	if (plugin)
 		dlclose(plugin);
-	return module_is_same((uintptr_t)function, (uintptr_t)look_up) ? NULL : function;
+	return module_is_same((uintptr_t)function, (uintptr_t)look_up) ? nullptr : function;
 }
 
-static inline __attribute__((always_inline)) void *run_new(const struct next *next, size_t size,
-							   uintptr_t second, uintptr_t third,
-							   const struct frame *caller)
+[[gnu::always_inline]] static inline void *run_new(const struct next *next, size_t size,
+						   uintptr_t second, uintptr_t third,
+						   const struct frame *caller)
 {
 	new_function *function = next->function;
 	void *block;
@@ -83,7 +83,7 @@ static inline __attribute__((always_inline)) void *run_new(const struct next *ne
 	if (function && !next->is_allocators)
 		return function(size, second, third);
 
-	this_hook.last_allocated = NULL;
+	this_hook.last_allocated = nullptr;
 	if (function) {
 		block = function(size, second, third);
 		if (block != this_hook.last_allocated && hook_enter())
@@ -92,7 +92,7 @@ static inline __attribute__((always_inline)) void *run_new(const struct next *ne
 	}
 
 	block = strstr(next->name, "align_val_t") ? memalign(second, size) : malloc(size);
-	function = block ? NULL : new_of_plugin(next->name, caller->pc);
+	function = block ? nullptr : new_of_plugin(next->name, caller->pc);
 	if (!block && !function && !strstr(next->name, "nothrow_t"))
 		abort();
 	return function ? function(size, second, third) : block;
@@ -110,16 +110,16 @@ static void run_delete(const struct next *next, void *block, uintptr_t second, u
 		hook_leave_freeing(block);
 		this_hook.being_deleted = block;
 		function(block, second, third);
-		this_hook.being_deleted = NULL;
+		this_hook.being_deleted = nullptr;
 	}
 }
 
 /* At the start if possible, since a look-up takes the loader's lock and clears its last error. */
-#define NEXT(symbol)                                                   \
-	static struct next next##symbol = { .name = #symbol };         \
-	__attribute__((constructor)) static void resolve##symbol(void) \
-	{                                                              \
-		(void)resolved(&next##symbol);                         \
+#define NEXT(symbol)                                           \
+	static struct next next##symbol = { .name = #symbol }; \
+	[[gnu::constructor]] static void resolve##symbol(void) \
+	{                                                      \
+		(void)resolved(&next##symbol);                 \
 	}
 
 #define NEW(symbol)                                                                            \

@@ -9,7 +9,7 @@ enum {
 	RECORD_ROOM = HEAP_RECORD_HEAD + HEAP_WORDS_MAX * sizeof(uint64_t)
 };
 
-extern struct tracedd_site record_site __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern struct tracedd_site record_site;
 
 static inline bool record_is_wanted(void)
 {
@@ -19,7 +19,7 @@ static inline bool record_is_wanted(void)
 /* The bytes are those of heap_record_put(), and any tail. */
 static inline void record_bytes(const uint8_t *start, const uint8_t *end)
 {
-	struct tracedd_extra extra = { NULL, EXTRA_HEAP, (uint32_t)(end - start), { 0 } };
+	struct tracedd_extra extra = { nullptr, EXTRA_HEAP, (uint32_t)(end - start), { 0 } };
 
 	extra.value.text = (const char *)start;
 	tracedd_emit_fixed_(&record_site, &extra, 1);

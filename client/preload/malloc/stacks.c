@@ -46,11 +46,11 @@ static struct state {
 
 /* The link maps of the modules that rules were learnt in, which a forked child inherits. */
 static struct table learnt_in;
-static __thread unsigned met_without_steps;
+static thread_local unsigned met_without_steps;
 
 bool stacks_start(void)
 {
-	void *memory = mmap(NULL, sizeof(*state), PROT_READ | PROT_WRITE,
+	void *memory = mmap(nullptr, sizeof(*state), PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	if (memory == MAP_FAILED || madvise(memory, sizeof(*state), MADV_WIPEONFORK) < 0)
@@ -140,15 +140,16 @@ static union stack add_stack(struct frame frame)
 	return stack;
 }
 
-__attribute__((noinline)) static union stack identify_slowly(const struct frame *start)
+[[gnu::noinline]] static union stack identify_slowly(const struct frame *start)
 {
 	int saved_errno = errno;
-	union stack stack = { 0 };
+	union stack stack = {};
 
 	pthread_mutex_lock(&state->lock);
 	clock_fence();
 	if (!state->announced)
-		record_bytes(state->record, heap_record_put(state->record, MALLOC_START, NULL, 0));
+		record_bytes(state->record,
+			     heap_record_put(state->record, MALLOC_START, nullptr, 0));
 	state->announced = true;
 	if (start)
 		stack = add_stack(*start);
@@ -204,7 +205,7 @@ uint64_t stacks_identify(const struct frame *start)
 
 void stacks_announce(void)
 {
-	(void)identify_slowly(NULL);
+	(void)identify_slowly(nullptr);
 }
 
 void stacks_note_loader_free(const void *block)

@@ -42,14 +42,14 @@ static struct {
 	unw_context_t context;
 	unw_cursor_t cursor;
 	/* A DWARF expression loads directly, so near each register the made-up memory is real. */
-	_Alignas(8) uint8_t windows[ORIGINS][WINDOW_SIZE + 8];
+	alignas(8) uint8_t windows[ORIGINS][WINDOW_SIZE + 8];
 	atomic_bool running;
 } probe;
 
-static __thread bool is_probing;
-static __typeof__(((unw_accessors_t *)0)->access_mem) access_real_memory;
+static thread_local bool is_probing;
+static typeof(((unw_accessors_t *)0)->access_mem) access_real_memory;
 
-static __typeof__(dl_iterate_phdr) *iterate_real_modules;
+static typeof(dl_iterate_phdr) *iterate_real_modules;
 
 struct table unwind_rules;
 
@@ -154,7 +154,7 @@ static bool step_from(uintptr_t pc, struct frame *ret)
 	make_up_registers(pc);
 	/* Without a table libunwind would guess. */
 	return module_find(pc - 1, &probe.module) &&
-	       unw_get_proc_info_by_ip(unw_local_addr_space, pc - 1, &function, NULL) == 0 &&
+	       unw_get_proc_info_by_ip(unw_local_addr_space, pc - 1, &function, nullptr) == 0 &&
 	       unw_init_local(cursor, &probe.context) == 0 && unw_step(cursor) > 0 &&
 	       unw_get_reg(cursor, UNW_REG_IP, &ret->pc) == 0 &&
 	       unw_get_reg(cursor, UNW_REG_SP, &ret->sp) == 0 &&

@@ -43,7 +43,7 @@ union rule {
 	};
 };
 
-extern struct table unwind_rules __attribute__((visibility("hidden")));
+[[gnu::visibility("hidden")]] extern struct table unwind_rules;
 
 /* Before any other thread exists. */
 void unwind_start(void);

@@ -1,6 +1,5 @@
 #include "gc.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -189,7 +188,7 @@ static bool announce_if_asked(void)
 struct object *gc_new(uint16_t class_id, uint16_t n_fields, uint32_t data_size)
 {
 	size_t size = sizeof(struct object) + n_fields * sizeof(void *) + (data_size + 7u) / 8 * 8;
-	struct object *object = checked(size <= SPACE_SIZE ? gc.top : NULL);
+	struct object *object = checked(size <= SPACE_SIZE ? gc.top : nullptr);
 
 	/* The second scavenge in a row leaves the space empty. */
 	while (size > (size_t)(gc.space + SPACE_SIZE - gc.top)) {
@@ -215,7 +214,7 @@ struct object *gc_new(uint16_t class_id, uint16_t n_fields, uint32_t data_size)
 
 struct object **gc_push(struct object *object)
 {
-	struct object **root = checked(gc.n_roots < ROOTS_MAX ? &gc.roots[gc.n_roots++] : NULL);
+	struct object **root = checked(gc.n_roots < ROOTS_MAX ? &gc.roots[gc.n_roots++] : nullptr);
 
 	*root = object;
 	return root;

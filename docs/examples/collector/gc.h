@@ -15,7 +15,7 @@ struct object {
 	struct object *fields[]; /* any other data follows them */
 };
 
-/* `class_names` is indexed by class id, and ends with NULL. */
+/* `class_names` is indexed by class id, and ends with nullptr. */
 void gc_start(const char *const *class_names);
 void gc_stop(void);
 

@@ -18,7 +18,7 @@ enum {
 	LOG_ENTRY
 };
 
-static const char *const class_names[] = { "Cache", "Page", "Text", "Node", "LogEntry", NULL };
+static const char *const class_names[] = { "Cache", "Page", "Text", "Node", "LogEntry", nullptr };
 
 enum {
 	CACHE_SLOTS = 1024,
@@ -73,12 +73,12 @@ static void serve(uint32_t request, struct object **cache, struct object **log)
 
 int main(int argc, char **argv)
 {
-	unsigned long requests = argc > 1 ? strtoul(argv[1], NULL, 10) : 20000;
+	unsigned long requests = argc > 1 ? strtoul(argv[1], nullptr, 10) : 20000;
 	struct object **cache, **log;
 
 	gc_start(class_names);
 	cache = gc_push(gc_new(CACHE, CACHE_SLOTS, 0));
-	log = gc_push(NULL);
+	log = gc_push(nullptr);
 	for (uint32_t request = 0; request < requests; request++)
 		serve(request, cache, log);
 	gc_stop();

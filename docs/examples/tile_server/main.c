@@ -88,7 +88,7 @@ static void browse(int socket)
 
 int main(int argc, char **argv)
 {
-	long pans = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
+	long pans = argc > 1 ? strtol(argv[1], nullptr, 10) : 1;
 	int sockets[2], status;
 
 	if (argc > 2 || pans < 1)

@@ -106,9 +106,9 @@ bool serve(int socket)
 
 	client_socket = socket;
 	for (int i = 0; i < WORKERS; i++)
-		if (pthread_create(&workers[i], NULL, work, NULL) != 0)
+		if (pthread_create(&workers[i], nullptr, work, nullptr) != 0)
 			return false;
 	for (int i = 0; i < WORKERS; i++)
-		pthread_join(workers[i], NULL);
+		pthread_join(workers[i], nullptr);
 	return true;
 }

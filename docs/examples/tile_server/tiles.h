@@ -1,7 +1,6 @@
 /* A map server for the Mandelbrot set, and the client that keeps it busy. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 

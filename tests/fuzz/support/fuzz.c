@@ -19,7 +19,7 @@ static void on_trap(int number G_GNUC_UNUSED)
 }
 
 /* g_error() raises SIGTRAP, on which libFuzzer would not save the input. */
-__attribute__((constructor)) static void catch_traps(void)
+[[gnu::constructor]] static void catch_traps(void)
 {
 	(void)signal(SIGTRAP, on_trap);
 }
@@ -28,9 +28,9 @@ void fuzz_seed(const void *bytes, size_t size)
 {
 	const char *corpus = g_getenv("FUZZ_CORPUS");
 	g_autofree char *name = g_compute_checksum_for_data(G_CHECKSUM_SHA1, bytes, size);
-	g_autofree char *path = corpus ? g_build_filename(corpus, name, NULL) : NULL;
+	g_autofree char *path = corpus ? g_build_filename(corpus, name, nullptr) : nullptr;
 
-	if (path && !g_file_set_contents_full(path, bytes, (gssize)size, 0, 0644, NULL))
+	if (path && !g_file_set_contents_full(path, bytes, (gssize)size, 0, 0644, nullptr))
 		g_error("cannot write %s", path);
 }
 

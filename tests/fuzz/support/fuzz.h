@@ -8,7 +8,6 @@
 #pragma once
 
 #include <glib.h>
-#include <stdbool.h>
 #include <stdint.h>
 
 /* Runs once. It sets up, and calls fuzz_seed() with inputs to start from. */

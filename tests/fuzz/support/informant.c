@@ -72,15 +72,15 @@ static void answer(struct informant *informant, struct input *input)
 	ProtobufCMessage *reply;
 
 	while (wire_receive(informant->socket, informant->replies, CONTROL_REPLY_MAX,
-			    &control__reply__descriptor, NULL, &reply) == 0) {
+			    &control__reply__descriptor, nullptr, &reply) == 0) {
 		if (((Control__Reply *)reply)->order)
 			informant->order = *((Control__Reply *)reply)->order;
-		protobuf_c_message_free_unpacked(reply, NULL);
+		protobuf_c_message_free_unpacked(reply, nullptr);
 	}
 
 	message.answer = &answer;
 	answer.order = &informant->order;
-	answer.refusal = state >= 240 ? "refused" : NULL;
+	answer.refusal = state >= 240 ? "refused" : nullptr;
 	answer.has_since_ns = true;
 	answer.since_ns = clock_now() - (UINT64_C(1) << take_byte(input) % 40);
 	answer.n_tids = answer.n_states = 1;

@@ -6,7 +6,7 @@
 #include "tests/support/switch_ring.h"
 
 struct informant {
-	GByteArray *replies; /* NULL while it is not connected */
+	GByteArray *replies; /* nullptr while it is not connected */
 	int socket;
 	struct fake_ring rings[FAKE_CPUS];
 	Control__Order order; /* the latest */

@@ -28,7 +28,7 @@ static unsigned descriptors_at_rest;
 
 static unsigned count_descriptors(void)
 {
-	g_autoptr(GDir) list = g_dir_open("/proc/self/fd", 0, NULL);
+	g_autoptr(GDir) list = g_dir_open("/proc/self/fd", 0, nullptr);
 	unsigned count = 0;
 
 	while (g_dir_read_name(list))
@@ -50,7 +50,7 @@ static void rewind_clock(void)
 
 void rig_start(void)
 {
-	folder.path = g_dir_make_tmp("tracedd-fuzz-XXXXXX", NULL);
+	folder.path = g_dir_make_tmp("tracedd-fuzz-XXXXXX", nullptr);
 	g_assert_nonnull(folder.path);
 	g_setenv("TRACEDD_DIR", folder.path, true);
 	(void)signal(SIGPIPE, SIG_IGN);
@@ -60,7 +60,7 @@ void rig_start(void)
 		g_error("cannot start a daemon in %s", folder.path);
 
 	/* The first output opens the io_uring, which stays. */
-	output_free(output_new(the_daemon.outputs, dup(STDERR_FILENO), false, NULL, NULL));
+	output_free(output_new(the_daemon.outputs, dup(STDERR_FILENO), false, nullptr, nullptr));
 	descriptors_at_rest = count_descriptors();
 	rewind_clock();
 }
@@ -84,13 +84,13 @@ bool rig_ask(Control__Request *request, int fd)
 	do {
 		(void)sd_event_run(the_daemon.event, WAIT_US);
 		r = wire_receive(socket, bytes, CONTROL_REPLY_MAX, &control__reply__descriptor,
-				 NULL, &reply);
+				 nullptr, &reply);
 	} while (r == -EAGAIN || r == -EINTR);
 	g_assert_cmpint(r, ==, 0);
 	close(socket);
 
 	is_done = !((Control__Reply *)reply)->error;
-	protobuf_c_message_free_unpacked(reply, NULL);
+	protobuf_c_message_free_unpacked(reply, nullptr);
 	return is_done;
 }
 
