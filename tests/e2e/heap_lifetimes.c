@@ -100,14 +100,15 @@ static void assert_all_exact(const char *files)
 	ck_assert_str_eq(verdict.err, "");
 }
 
-static void assert_exact_again(const char *files, bool cut)
+/* Returns how many objects are known only from an announcement. */
+static long assert_exact_again(const char *files)
 {
-	struct verdict verdict = judge(files, cut);
+	struct verdict verdict = judge(files, false);
 
 	assert_contains(verdict.err, "exact from allocation ");
-	ck_assert_int_gt(verdict.preexisting, 0);
 	ck_assert_int_gt(verdict.listed_since_announced, 100);
 	ck_assert_int_eq(verdict.exact_since_announced, verdict.listed_since_announced);
+	return verdict.preexisting;
 }
 
 TEST_REPEAT(every_death_time_matches_brute_force, 4)
@@ -163,7 +164,7 @@ TEST(late_start_is_exact_from_its_announcement)
 	shell_ok("tracectl start");
 	ck_assert_str_eq(ask(program, "10000"), "epoch 1");
 	stop_and_finish(program);
-	assert_exact_again("out.pftrace", false);
+	ck_assert_int_gt(assert_exact_again("out.pftrace"), 0);
 }
 
 TEST(another_session_changes_no_lifetime)
@@ -193,7 +194,7 @@ TEST(switching_the_category_off_is_a_gap)
 	shell_ok("tracectl set -c '*'");
 	ask(program, "5000");
 	stop_and_finish(program);
-	assert_exact_again("out.pftrace", false);
+	ck_assert_int_gt(assert_exact_again("out.pftrace"), 0);
 }
 
 TEST(loss_shows_no_wrong_lifetime_and_is_made_good)
@@ -212,7 +213,7 @@ TEST(loss_shows_no_wrong_lifetime_and_is_made_good)
 	}
 	stop_and_finish(program);
 	assert_contains(judge("out.pftrace", false).err, "events were lost");
-	assert_exact_again("out.pftrace", false);
+	ck_assert_int_gt(assert_exact_again("out.pftrace"), 0);
 }
 
 TEST(ring_holds_an_announcement_after_it_wraps)
@@ -227,7 +228,8 @@ TEST(ring_holds_an_announcement_after_it_wraps)
 		settle();
 	}
 	stop_and_finish(program);
-	assert_exact_again("out.pftrace", false);
+	/* All that is alive at the first announcement may have been allocated within the ring. */
+	assert_exact_again("out.pftrace");
 }
 
 TEST(rotated_files_are_exact_together_and_never_wrong_alone)
