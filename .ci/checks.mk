@@ -36,10 +36,13 @@ $(C_SOURCES:%=tidy/%): tidy/%: | $(GENERATED)
 
 # There are no aarch64 builds of the daemon's libraries here, but their headers serve for compiling.
 # libunwind's do not.
-cross: | $(GENERATED)
+CROSS_CHECKED := $(filter-out tests/% $(LIB_SOURCES) client/preload/malloc/unwind.c,$(C_SOURCES))
+
+cross: $(CROSS_CHECKED:%=cross/%)
 	$(MAKE) BUILD=$(BUILD)/aarch64 CC='$(CROSS_CC)' lib
-	$(CROSS_CC) $(LINT_FLAGS) -idirafter /usr/include -Werror -fsyntax-only \
-		$(filter-out tests/% $(LIB_SOURCES) client/preload/malloc/unwind.c,$(C_SOURCES))
+
+$(CROSS_CHECKED:%=cross/%): cross/%: | $(GENERATED)
+	$(CROSS_CC) $(LINT_FLAGS) -idirafter /usr/include -Werror -fsyntax-only $*
 
 # It is small, needs libc alone, and both kinds define no global name but the API.
 library: lib

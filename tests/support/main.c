@@ -53,6 +53,12 @@ static void run_final_checks(void)
 		((void (*)(void))check->data)();
 }
 
+void cut_test_short(const char *reason)
+{
+	run_final_checks();
+	skip_test(reason);
+}
+
 /* As a subreaper we inherit whatever the test left, even outside its process group. */
 static void kill_leftovers(void)
 {

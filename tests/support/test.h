@@ -16,6 +16,7 @@
  *	make check SUITES=e2e/ring TESTS='*wrap*'      some tests
  *
  * In the environment, VERBOSE=1 names every test and KEEP=1 keeps the folders of failed ones.
+ * UNJUDGED=1 ends each test at its first question to trace_processor, which is half of their time.
  * Running commands is in child.h and daemon.h, judging traces in trace.h.
  */
 #pragma once
@@ -47,6 +48,8 @@
 
 /* Ends the test, and reports it as skipped for this reason. */
 [[noreturn]] void skip_test(const char *reason);
+/* The same, but what has run so far must pass the checks of after_test(). */
+[[noreturn]] void cut_test_short(const char *reason);
 /* Skips the test unless the tool is in $PATH. Under CI=true it fails instead. */
 void require_tool(const char *name);
 
