@@ -287,8 +287,7 @@ static void take_event_at(const struct place *place, struct cursor *cursor, cons
 		place_take_event(place, &record);
 }
 
-/* What is over before the window needs only counting: just the begins left at the end are nested.
- */
+/* What is over before the window is only counted. Just the begins left at the end are nested. */
 static void skim_run(const struct place *place, struct cursor *cursor, uint64_t until)
 {
 	struct stack *own = &place->thread->own;
